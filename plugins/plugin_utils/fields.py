@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+import shlex
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any
@@ -89,6 +90,20 @@ class Fields:
         else:
             return list(dict.fromkeys(map(str, entries)) if pattern else map(str, entries))
         return []
+
+    def words(self, key: str) -> list[str]:
+        """Arguments, as a list or as a shell would split them."""
+        value = self.decoded(key)
+        # A learning rate is a number to YAML, and loses nothing as text.
+        if isinstance(value, list) and all(
+            isinstance(entry, str | int | float) and not isinstance(entry, bool) for entry in value
+        ):
+            return [str(entry) for entry in value]
+        try:
+            return shlex.split(value) if isinstance(value, str) else self.texts(key)
+        except ValueError as error:
+            self.refuse(key, f"{error}. Write it as in a shell, or give a list.")
+            return []
 
     def number(self, key: str, default: int, lowest: int = 0) -> int:
         if self.raw(key) is None:

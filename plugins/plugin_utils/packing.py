@@ -46,6 +46,21 @@ def tree(variable: str, source: str | Path, name: str, exclude: Sequence[str] = 
     return found
 
 
+def gathered(
+    variable: str, sources: Sequence[str], exclude: Sequence[str], beside: Files | None = None
+) -> dict[str, Path]:
+    """Files and folders side by side in one folder. As with rsync, a trailing slash stands for what a folder holds."""
+    files = dict(beside or {})
+    for source in sources:
+        path = Path(source).expanduser()
+        is_content = path.is_dir() and (source.endswith("/") or path.name in ("", ".."))
+        for name, file in tree(variable, source, "" if is_content else f"/{path.name}", exclude).items():
+            known = files.setdefault(name[1:], file) if name else file
+            if known.resolve() != file.resolve() and not (file.is_dir() and known.is_dir()):
+                raise FleetError(f"{variable}: {known} and {file} would have the same name. Rename one.")
+    return files
+
+
 def numbered(targets: object, exclude: Sequence[str]) -> dict[str, Path]:
     """The sources of ray_files, each named by its position."""
     if not isinstance(targets, Mapping) or not all(isinstance(source, str) for source in targets.values()):

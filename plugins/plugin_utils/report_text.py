@@ -112,7 +112,7 @@ def _plans(report: Report) -> Iterator[str]:
         yield f"The report has {counted(len(steps) - len(shown), 'more step')}."
 
 
-def _cluster(report: Report) -> Iterator[str]:
+def cluster_lines(report: Report) -> Iterator[str]:
     cluster = report["cluster"]
     if cluster["nodes_alive"] is None:
         return
@@ -144,7 +144,7 @@ def render(report: Report, path: str, *, show_plan: bool) -> str:
         _nodes(report),
         _figures(report),
         _findings(report),
-        _cluster(report),
+        cluster_lines(report),
         [verdict(report, path)],
     ]
     return printable("\n\n".join(filter(None, map("\n".join, sections))))

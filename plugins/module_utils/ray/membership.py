@@ -33,7 +33,7 @@ def dashboard_url(record: Mapping[str, Any]) -> str:
     return f"http://127.0.0.1:{record['ports']['dashboard']}"
 
 
-def _alive_nodes(url: str, secret: str) -> list[Node]:
+def alive_nodes(url: str, secret: str) -> list[Node]:
     request = urllib.request.Request(
         url + _ALIVE_NODES, headers={"Authorization": f"Bearer {secret}"} if secret else {}
     )
@@ -76,7 +76,7 @@ def wait_for(layout: Layout, record: Mapping[str, Any], expected: Sequence[Node]
     while True:
         expired = time.monotonic() >= deadline
         try:
-            alive = _alive_nodes(dashboard_url(record), secret)
+            alive = alive_nodes(dashboard_url(record), secret)
         except (OSError, ValueError, KeyError, TypeError, http.client.HTTPException) as error:
             if expired:
                 raise FleetError(

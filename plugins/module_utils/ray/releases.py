@@ -9,6 +9,7 @@ from ..errors import FleetError
 from ..versions import numbers
 
 OLDEST = (2, 31)
+NEWEST_TESTED = "2.61.0"
 # First Ray release of a row: the oldest and the newest Python 3 minor version that it has wheels for.
 _PYTHON_WHEELS = {(2, 31): (9, 12), (2, 45): (9, 13), (2, 52): (10, 13), (2, 55): (10, 14), (2, 61): (11, 14)}
 

@@ -46,6 +46,10 @@ def _prctl(option: int, value: int) -> None:
     ctypes.CDLL(None).prctl(option, ctypes.c_ulong(value), 0, 0, 0)
 
 
+def adopt_orphans() -> None:
+    _prctl(_PR_SET_CHILD_SUBREAPER, 1)
+
+
 def _live_process(pid: int) -> tuple[str, int] | None:
     """A process's name and parent, unless it has ended."""
     try:
@@ -191,6 +195,12 @@ class Supervisor:
         relay.join(2)
         log.info("Ray is down: %s", reason)
 
+    def run_once(self) -> None:
+        """For a node that is not to be restarted."""
+        self._wait_for_head()
+        if not self.stopping:
+            self._run_ray()
+
     def run(self) -> None:
         delay = 0.5
         while not self.stopping:
@@ -216,7 +226,7 @@ def _take_lock(live: Path) -> None:
     sys.exit("This node already has a supervisor.")
 
 
-def _set_file_limit(wanted: int) -> None:
+def set_file_limit(wanted: int) -> None:
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(wanted, hard), hard))
     if hard < wanted:
@@ -235,8 +245,8 @@ def main(record_path: Path) -> None:
     supervisor = Supervisor(record, user_env, instance, record_path.with_name(HOLD_FILE))
     signal.signal(signal.SIGTERM, supervisor.stop)
     signal.signal(signal.SIGINT, supervisor.stop)
-    _prctl(_PR_SET_CHILD_SUBREAPER, 1)
-    _set_file_limit(record["file_limit"])
+    adopt_orphans()
+    set_file_limit(record["file_limit"])
     status = {"format": 1, "pid": os.getpid(), "instance": instance, "fingerprint": record["fingerprint"]}
     (live / STATUS_FILE).write_text(json.dumps(status))
     try:

@@ -30,6 +30,7 @@ class SlurmNode(NamedTuple):
     version: str = ""
     instance_id: str = ""
     instance_type: str = ""
+    arch: str = ""
 
 
 def said(value: str) -> str:

@@ -90,6 +90,7 @@ class _Block:
             version=get("Version"),
             instance_id=get("InstanceId"),
             instance_type=get("InstanceType"),
+            arch=get("Arch"),
         )
 
 

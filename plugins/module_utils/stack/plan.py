@@ -68,6 +68,12 @@ def _lock_entry(case: Situation, parts: Mapping[str, Part]) -> dict[str, Any]:
     return {**entry, "packages": dict(sorted(pins.items()))}
 
 
+def pytorch_wheel(node: Mapping[str, Any], given: Mapping[str, Any], python: str) -> dict[str, str] | None:
+    """The plan's `pytorch`, for this Python, on a node that keeps the driver which `given` names."""
+    case = _situation(node, given, None)
+    return pytorch.choose(case, branch(case.wanted.driver), python)
+
+
 def stack_plan(node: Mapping[str, Any], given: Mapping[str, Any], offers: shelf.Shelf | None = None) -> dict[str, Any]:
     """Without `offers`, the tables say what the repositories hold."""
     case = _situation(node, given, offers)

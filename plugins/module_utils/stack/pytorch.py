@@ -7,20 +7,22 @@ from .parts import Situation
 from .wanted import is_exact
 
 INDEX = "https://download.pytorch.org/whl"
-# Each CUDA build: its last PyTorch release, and the lowest and highest capability in it. From PyTorch's RELEASE.md.
+# Each CUDA build: its first and last PyTorch release, and its lowest and highest capability. From PyTorch's RELEASE.md.
 _BUILDS = (
-    ("11.8", "2.7", "5.0", "9.0"),
-    ("12.6", "2.14", "5.0", "9.0"),
-    ("12.8", "2.11", "7.5", "12.9"),
-    ("13.0", "2.15", "7.5", "12.9"),
-    ("13.2", "2.15", "7.5", "12.9"),
-    ("13.4", "2.15", "7.5", "12.9"),
+    ("11.8", "2.0", "2.7", "5.0", "9.0"),
+    ("12.6", "2.6", "2.14", "5.0", "9.0"),
+    ("12.8", "2.7", "2.11", "7.5", "12.9"),
+    ("13.0", "2.9", "2.15", "7.5", "12.9"),
+    ("13.2", "2.12", "2.15", "7.5", "12.9"),
+    ("13.4", "2.15", "2.15", "7.5", "12.9"),
 )
+# The last release with wheels for an old Python.
+_LAST_FOR_PYTHON = {"3.8": "2.4", "3.9": "2.8", "3.10": "2.14"}
 _LOWEST_ON_ARM = (8, 0)
 _FIRST_CUDA_ON_ARM = (12, 4)
 
 
-def choose(case: Situation, driver_branch: int) -> dict[str, str] | None:
+def choose(case: Situation, driver_branch: int, python: str = "") -> dict[str, str] | None:
     on_arm = case.node["arch"] == "aarch64"
 
     def works(cuda: str, lowest: str, highest: str) -> bool:
@@ -38,7 +40,12 @@ def choose(case: Situation, driver_branch: int) -> dict[str, str] | None:
         matches_host = is_exact(case.wanted.cuda) and numbers(case.wanted.cuda)[0] == cuda[0]
         return matches_host, release, cuda <= numbers(case.catalog.cuda_of(driver_branch)), cuda
 
-    usable = [(cuda, release) for cuda, release, lowest, highest in _BUILDS if works(cuda, lowest, highest)]
+    newest = _LAST_FOR_PYTHON.get(python, "99")
+    usable = [
+        (cuda, min(last, newest, key=numbers))
+        for cuda, first, last, lowest, highest in _BUILDS
+        if works(cuda, lowest, highest) and numbers(first) <= numbers(newest)
+    ]
     if not usable:
         return None
     cuda, release = max(usable, key=rank)

@@ -7,10 +7,13 @@ from tests.lab.fetch.repositories import repository
 from tests.lab.layout import RELEASES
 
 PACKAGES = ("slurmctld", "slurmd", "slurm-client", "munge")
+# What a shared cluster adds. The two module systems conflict, so each release gets one.
+SITE_PACKAGES = {"debian12": ("slurmdbd", "mariadb-server", "lmod"), "debian13": ("environment-modules",)}
 
 
 def slurm_repositories() -> dict[str, Path]:
-    return {
-        f"apt/slurm-{image}": repository(f"slurm-{image}", image, [real_packages(f"slurm-{image}", image, PACKAGES)])
-        for image in RELEASES
-    }
+    served = {}
+    for image in RELEASES:
+        packages = real_packages(f"slurm-{image}", image, PACKAGES + SITE_PACKAGES[image])
+        served[f"apt/slurm-{image}"] = repository(f"slurm-{image}", image, [packages])
+    return served

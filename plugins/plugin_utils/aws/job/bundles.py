@@ -54,18 +54,10 @@ def _command(script: Path) -> list[str]:
 
 
 def _users_files(description: Description) -> dict[str, Path]:
-    files: dict[str, Path] = {}
-    for variable, source in [("script", description.script), *(("files", each) for each in description.files)]:
-        path = Path(source).expanduser()
-        # As with rsync, a trailing slash stands for what the folder holds.
-        name = "files" if source.endswith("/") or path.name in ("", "..") else f"files/{path.name}"
-        for inside, file in packing.tree(f"{PREFIX}{variable}", source, name, description.exclude).items():
-            if files.setdefault(inside, file).resolve() != file.resolve() and not (
-                file.is_dir() and files[inside].is_dir()
-            ):
-                raise FleetError(f"{PREFIX}files: {files[inside]} and {file} would have the same name. Rename one.")
+    script = packing.gathered(f"{PREFIX}script", [description.script], description.exclude)
+    files = packing.gathered(f"{PREFIX}files", description.files, description.exclude, script)
     # They would be reported as this run's.
-    return {name: file for name, file in files.items() if not f"{name}/".startswith("files/outputs/")}
+    return {f"files/{name}": file for name, file in files.items() if not f"{name}/".startswith("outputs/")}
 
 
 def job(description: Description, variables: Mapping[str, Any], gpus: Mapping[str, int], scratch: Path) -> Files:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -66,20 +65,6 @@ class Description:
         return f"gpufleet/{self.name}"
 
 
-def _arguments(fields: Fields) -> list[str]:
-    value = fields.decoded("args")
-    # A learning rate is a number to YAML, and loses nothing as text.
-    if isinstance(value, list) and all(
-        isinstance(entry, str | int | float) and not isinstance(entry, bool) for entry in value
-    ):
-        return [str(entry) for entry in value]
-    try:
-        return shlex.split(value) if isinstance(value, str) else fields.texts("args")
-    except ValueError as error:
-        fields.refuse("args", f"{error}. Write it as in a shell, or give a list.")
-        return []
-
-
 def _check(description: Description, fields: Fields) -> None:
     if fields.raw("script") and fields.raw("example"):
         fields.refuse("example", f"{PREFIX}script is set too. Keep one.")
@@ -116,7 +101,7 @@ def parse(values: Mapping[str, Any]) -> Description:
         role_policies=machines.role_policies(fields, [wanted]),
         check_quota=fields.switch("check_quota", True),
         script=script or str(_MNIST / f"train_{example}.py"),
-        arguments=_arguments(fields),
+        arguments=fields.words("args"),
         files=[*([str(_MNIST / "digits.py")] if example else []), *fields.texts("files")],
         exclude=fields.texts("files_exclude"),
         env={**preset.get("env", {}), **fields.text_mapping("env")},

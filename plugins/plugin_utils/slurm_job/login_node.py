@@ -1,0 +1,58 @@
+"""Calls the login node through a login shell, in one connection and with no file in the user's home.
+
+An Ansible module would need Python 3.9 before any `module load`, and room in a home whose quota may be the fault.
+"""
+
+from __future__ import annotations
+
+import base64
+import json
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from ...module_utils import programs
+from ...module_utils.errors import FleetError
+from ...module_utils.slurm_job import scripts
+from ...module_utils.slurm_job.inside import runner
+from ...module_utils.slurm_job.login import visit
+
+# The script arrives on a descriptor of its own, so that a profile which reads its input cannot eat it.
+COMMAND = """exec bash -lc 'eval "$(cat <&3)"' 3<&0 </dev/null"""
+_START = """\
+import base64, json, sys, tempfile
+program, request = base64.b64decode({program!r}), json.loads({request!a})
+with tempfile.NamedTemporaryFile() as archive:
+    archive.write(program)
+    archive.flush()
+    sys.path.insert(0, archive.name)
+    from gpufleet.slurm_job.login import visit
+    visit.main(request, program)
+"""
+
+
+class LoginNode:
+    def __init__(
+        self,
+        name: str,
+        execute: Callable[[str, bytes], Mapping[str, Any]],
+        modules: Sequence[str],
+        common: Mapping[str, Any],
+    ) -> None:
+        """`execute` runs a command with this input. `common` is part of every request."""
+        self.name, self._execute, self._modules, self._common = name, execute, modules, dict(common)
+        self._program = base64.b64encode(programs.pack(runner, programs.imported()))
+
+    def call(self, step: str, **arguments: object) -> dict[str, Any]:
+        request = json.dumps({**self._common, "step": step, **arguments})
+        script = scripts.on_login_node(self._modules, _START.format(program=self._program, request=request))
+        done = self._execute(COMMAND, script.encode())
+        _, found, text = done["stdout"].rpartition(visit.REPLY_PREFIX)
+        if not found:
+            said = "\n".join(f"{done['stdout']}\n{done['stderr']}".strip().splitlines()[-10:])
+            raise FleetError(f"A login shell on {self.name} exited with {done['rc']}:\n{said}")
+        reply: dict[str, Any] = json.loads(text.splitlines()[0])
+        if "error" in reply:
+            raise FleetError(reply["error"])
+        # Later calls need not ask Slurm for it.
+        self._common["cluster"] = reply["cluster"]
+        return reply

@@ -1,0 +1,37 @@
+---
+slurm_job_action: run
+slurm_job_name: ""
+slurm_job_login: ""
+slurm_job_site: ""
+slurm_job_account: ""
+slurm_job_partition: ""
+slurm_job_qos: ""
+slurm_job_nodes: 1
+slurm_job_gpus: 1
+slurm_job_gpu_type: ""
+slurm_job_cpus: ""
+slurm_job_memory: ""
+slurm_job_time: 1h
+slurm_job_options: []
+slurm_job_scratch: ""
+slurm_job_modules: []
+slurm_job_check_modules: ""
+slurm_job_python_version: ""
+slurm_job_python_mirror: ""
+slurm_job_pip_packages: []
+slurm_job_torch_build: ""
+slurm_job_torch_mirror: ""
+slurm_job_command: ""
+slurm_job_on_each_node: true
+slurm_job_files: []
+slurm_job_files_exclude: [.git, .venv, __pycache__]
+slurm_job_directory: ""
+slurm_job_env: {}
+slurm_job_smoke_test: true
+slurm_job_ray: false
+slurm_job_ray_version: ""
+slurm_job_ray_timeout: 5m
+slurm_job_temp_dir: ""
+slurm_job_wait: true
+slurm_job_wait_limit: ""
+slurm_job_log_lines: ""
