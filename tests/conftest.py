@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 TESTS = Path(__file__).parent
 ISOLATED_TIERS = (
-    *("site", "stack", "health", "inventory", "upgrade", "install"),
+    *("site", "stack", "health", "inventory", "upgrade", "install", "slurm"),
     *("aws", "determined", "kubernetes", "upstream", "slow", "gpu"),
 )
 

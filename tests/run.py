@@ -90,6 +90,7 @@ TIERS = (
     Tier("health", lambda: [(*LAB, "run", "--", *PYTEST, "tests/health")], why_no_lab),
     Tier("inventory", lambda: [(*LAB, "run", "--schedulers", "--", *PYTEST, "tests/inventory")], why_no_lab),
     Tier("kubernetes", lambda: [(*LAB, "run", "--schedulers", "--", *PYTEST, "tests/kubernetes")], why_no_lab),
+    Tier("slurm", lambda: [(*LAB, "run", "--schedulers", "--", *PYTEST, "tests/slurm")], why_no_lab),
     Tier("install", lambda: [(*LAB, "run", "--", *PYTEST, "tests/install")], why_no_lab),
     Tier("upstream", upstream, why_no_upstream, may_skip_in_ci=True),
     Tier("gpu", lambda: [(*LAB, "isolate", "--", *PYTEST, "tests/gpu")], why_no_gpu, may_skip_in_ci=True),

@@ -31,8 +31,8 @@ class ActionModule(ReportingAction[Outcome]):
         values = super().read(variables)
         if len(hosts) > 1 and not values.get("slurm_job_login"):
             raise FleetError(
-                f"The play has {len(hosts)} hosts, and a job is queued on one login node. Set slurm_job_login, put that "
-                "host alone in the group login, or choose it with --limit."
+                f"The play has {len(hosts)} hosts, and a job is queued on one login node. Set slurm_job_login, put "
+                "that host alone in the group login, or choose it with --limit."
             )
         self._host = self._task.delegate_to or variables["inventory_hostname"]
         return values

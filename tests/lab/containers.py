@@ -41,7 +41,8 @@ def create(spec: HostSpec) -> Host:
         _write_boot_files(spec, folder)
         identity = (f"--name={host.name}", f"--hostname={host.name}", f"--network={NETWORK}", f"--ip={host.address}")
         boot = (f"--volume={folder}:/.lab:ro", _imported(SYSTEMS[spec.image].root_file_system), "sh", "/.lab/boot.sh")
-        run("docker", "create", *identity, *SYSTEMD_HOST, *boot)
+        shared = [f"--volume={spec.shares}:/shared"] if spec.shares else []
+        run("docker", "create", *identity, *SYSTEMD_HOST, *shared, *boot)
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise

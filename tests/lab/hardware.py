@@ -31,6 +31,8 @@ class HostSpec:
     nouveau_refcnt: int | None = None
     # Debian 12's real NVIDIA packages, modprobe and modinfo in place of stand-ins, in a lab made with --real-driver.
     real_driver: bool = False
+    # Hosts that give the same name have the same /shared.
+    shares: str = ""
 
     @property
     def repository(self) -> str:

@@ -115,10 +115,15 @@ def start_slurm(
     features: Mapping[str, str] | None = None,
     settings: Mapping[str, object] | None = None,
     extra: str = "",
+    memory_mib: int = 500,
+    clients: Sequence[Host] = (),
+    packages: Mapping[str, Sequence[str]] | None = None,
+    before_controller: Callable[[Host], None] = lambda controller: None,
 ) -> SlurmCluster:
     """Returns when every node is idle, in the partition `main`. The controller may be one of the nodes.
 
-    `gres` and `features` are keyed by host name; a node has gpu:h100:1 by default. `extra` is added to slurm.conf.
+    `gres`, `features` and `packages` are keyed by host name; a node has gpu:h100:1 by default. `extra` is added to
+    slurm.conf. `clients` get the commands and no daemon.
     """
     resources = {node.name: (gres or {}).get(node.name, "gpu:h100:1") for node in nodes}
     lines = [f"{key}={value}" for key, value in {**SETTINGS, **(settings or {})}.items()]
@@ -126,7 +131,7 @@ def start_slurm(
     for node in nodes:
         optional = {"Gres": resources[node.name], "Features": (features or {}).get(node.name)}
         details = " ".join(f"{key}={value}" for key, value in optional.items() if value)
-        lines.append(f"NodeName={node.name} NodeAddr={node.address} CPUs=4 RealMemory=500 {details}")
+        lines.append(f"NodeName={node.name} NodeAddr={node.address} CPUs=4 RealMemory={memory_mib} {details}")
     lines += [f"PartitionName=main Nodes={','.join(resources)} Default=YES MaxTime=INFINITE", extra, ""]
     key = secrets.token_hex(64)
 
@@ -134,18 +139,19 @@ def start_slurm(
         units = {"slurmctld": CONTROLLER} if host == controller else {}
         if host in nodes:
             units["slurmd"] = COMPUTE
-        _install(host, list(units))
+        _install(host, [*units, *(packages or {}).get(host.name, ())])
         host.write("/etc/slurm/slurm.conf", "\n".join(lines))
         _add_devices(host, resources.get(host.name, ""))
         for unit, service in units.items():
             host.write(f"/etc/systemd/system/{unit}.service", UNIT.format(service=service))
-        host.run(
-            f"set -e; echo {key} > /etc/munge/munge.key; systemctl daemon-reload; systemctl restart munge\n"
-            f"systemctl reenable {' '.join(units)}; [ ! -e /usr/sbin/slurmctld ] || systemctl start slurmctld"
-        )
+        enable = "".join(f"systemctl reenable {unit}; " for unit in units)
+        host.run(f"set -e; echo {key} > /etc/munge/munge.key; systemctl daemon-reload; {enable}systemctl restart munge")
+        if host == controller:
+            before_controller(host)
+            host.run("systemctl start slurmctld")
 
     with ThreadPoolExecutor() as pool:
-        list(pool.map(set_up, {controller, *nodes}))
+        list(pool.map(set_up, {controller, *nodes, *clients}))
         list(pool.map(lambda node: node.run("systemctl start slurmd"), nodes))
     cluster = SlurmCluster(controller, nodes)
     for node in nodes:
@@ -153,7 +159,7 @@ def start_slurm(
     return cluster
 
 
-def _install(host: Host, daemons: Sequence[str]) -> None:
+def _install(host: Host, packages: Sequence[str]) -> None:
     image = "debian" + host.run("cat /etc/debian_version").stdout.partition(".")[0]
     if not (SERVED / f"apt/slurm-{image}").exists():
         raise LabError("Only a lab made with --schedulers has Slurm.")
@@ -161,7 +167,7 @@ def _install(host: Host, daemons: Sequence[str]) -> None:
     host.write("/etc/apt/sources.list.d/slurm.list", source)
     # The packages would start their daemons, which have no configuration yet.
     host.write("/usr/sbin/policy-rc.d", "#!/bin/sh\nexit 101\n", 0o755)
-    host.install("slurm-client", "munge", *daemons)
+    host.install("slurm-client", "munge", *packages)
     host.run("rm /usr/sbin/policy-rc.d /etc/apt/sources.list.d/slurm.list")
     # 22.05 cannot do without a plugin, and its search for one fails on some machines. Nothing here uses it.
     host.write("/etc/slurm/cgroup.conf", f"CgroupPlugin={'cgroup/v1' if image == 'debian12' else 'disabled'}\n")

@@ -5,8 +5,9 @@ from __future__ import annotations
 import inspect
 import json
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, Protocol
 
 from .. import commands
 from ..checks import Status, check, counted
@@ -14,11 +15,16 @@ from ..cuda import smoke as cuda_smoke
 from ..cuda.verdict import sees_no_gpu
 from ..errors import FleetError
 from . import smoke_job
-from .layout import Layout
 
 GPU_SHARES = (0, 1, 0.25)
 _RESULT_PREFIX = "gpufleet-result: "
 Seen = Mapping[str, Any]
+
+
+class Layout(Protocol):
+    @property
+    def run_script(self) -> Path:
+        """Runs its arguments in Ray's environment on the head."""
 
 
 def run_job(layout: Layout, job: ModuleType, request: Mapping[str, Any], limit: float) -> dict[str, Seen]:

@@ -66,8 +66,8 @@ class Session:
     def _attach(self, seen: Seen) -> Seen:
         if seen["fingerprint"] != self._wanted.job.fingerprint:
             raise FleetError(
-                f"The job {self._name} is {seen['state']} as {seen['id']}, with another description or other files. Give "
-                f"this one its own {PREFIX}name, or set {PREFIX}action to wait or cancel for that one."
+                f"The job {self._name} is {seen['state']} as {seen['id']}, with another description or other files. "
+                f"Give this one its own {PREFIX}name, or set {PREFIX}action to wait or cancel for that one."
             )
         again = f". To run it again, set {PREFIX}action to rerun" if seen["has_ended"] else ""
         self._outcome.note("attach", "pass", f"job {seen['id']} has this description, so nothing was queued{again}")

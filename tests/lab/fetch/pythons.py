@@ -18,6 +18,17 @@ def create_conda_environment(prefix: Path, *packages: str) -> None:
         run(*create, "--prefix", prefix, *packages, env={**os.environ, **private})
 
 
+def old_python() -> Path:
+    """A folder with CPython 3.9 as `python.tar`, for a site's module."""
+
+    def build(folder: Path) -> None:
+        with tempfile.TemporaryDirectory() as scratch:
+            create_conda_environment(Path(scratch, "python"), "python=3.9", "pip")
+            run("tar", "-C", scratch, "--exclude=python/share", "-cf", folder / "python.tar", "python")
+
+    return artefact("module-python", "3.9", build)
+
+
 def uv_python() -> Path:
     """A stand-in for uv's CPython 3.11 builds, with the `downloads.json` that leads uv to it."""
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from tests.lab.fetch.debs import real_packages
+from tests.lab.fetch.pythons import old_python
 from tests.lab.fetch.repositories import repository
 from tests.lab.layout import RELEASES
 
@@ -12,7 +13,7 @@ SITE_PACKAGES = {"debian12": ("slurmdbd", "mariadb-server", "lmod"), "debian13":
 
 
 def slurm_repositories() -> dict[str, Path]:
-    served = {}
+    served = {"module-python": old_python()}
     for image in RELEASES:
         packages = real_packages(f"slurm-{image}", image, PACKAGES + SITE_PACKAGES[image])
         served[f"apt/slurm-{image}"] = repository(f"slurm-{image}", image, [packages])

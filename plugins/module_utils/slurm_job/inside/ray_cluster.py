@@ -22,7 +22,7 @@ from ...files import read_text, write_atomically
 from ...ray import membership, smoke
 from ...ray.releases import Release
 from ..job import Job, Run
-from . import environment, grant, ray_node, port_blocks
+from . import environment, grant, port_blocks, ray_node
 from .status import Status
 
 _STOP_SECONDS = 40
@@ -94,8 +94,8 @@ class Cluster:
             self._status.note([check("ray_member", "pass" if verdict["ok"] else "fail", verdict["message"])], name)
         if missing:
             raise FleetError(
-                f"{', '.join(missing)} did not join Ray in {self._job.ray_timeout:g} seconds. If the start was only slow, "
-                f"raise slurm_job_ray_timeout. {self._log_of(missing[0])}"
+                f"{', '.join(missing)} did not join Ray in {self._job.ray_timeout:g} seconds. If the start was only "
+                f"slow, raise slurm_job_ray_timeout. {self._log_of(missing[0])}"
             )
         return alive
 

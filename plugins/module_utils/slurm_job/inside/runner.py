@@ -11,7 +11,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from ... import archives
 from ...checks import check
@@ -21,7 +21,7 @@ from ...ray.sources import Sources, is_url
 from .. import modules
 from ..job import Job, Run
 from ..scripts import SETUP_FAILED
-from . import environment, gpu_test, grant, pytorch, ray_cluster, ray_node, port_blocks
+from . import environment, gpu_test, grant, port_blocks, pytorch, ray_cluster, ray_node
 from .status import Status, say
 
 _SIGNALS = {signal.SIGUSR1: "time_limit", signal.SIGUSR2: "cancel", signal.SIGTERM: "slurm"}
@@ -166,7 +166,7 @@ def _batch(run: Run) -> int:
     return code
 
 
-def _shell(run: Run) -> int:
+def _shell(run: Run) -> NoReturn:
     job, running = run.job(), read_state(run.status)
     try:
         if running.get("job_id") != os.environ["SLURM_JOB_ID"]:
@@ -178,7 +178,7 @@ def _shell(run: Run) -> int:
             raise FleetError("The job has not yet built its environment. Try again soon.")
     except (FleetError, OSError) as error:
         say(_explained(error))
-        return SETUP_FAILED
+        sys.exit(SETUP_FAILED)
     has_cluster = running.get("job_id") == os.environ["SLURM_JOB_ID"] and "cluster" in running
     os.chdir(job.directory or run.output)
     for number in _SIGNALS:
@@ -203,5 +203,7 @@ def main(mode: str, folder: str, argument: str = "") -> None:
         ray_node.main(run, json.loads(argument))
     elif mode == "bad-module":
         sys.exit(_bad_module(run, argument))
+    elif mode == "shell":
+        _shell(run)
     else:
-        sys.exit(_shell(run) if mode == "shell" else _batch(run))
+        sys.exit(_batch(run))

@@ -83,9 +83,8 @@ def _caps(wanted: Allocation, partition: Row, cluster: Cluster) -> tuple[list[Ca
     own = max(rows, key=lambda row: (row["Partition"] == wanted.partition, not row["Partition"]), default=None)
     allowed = listed(own["QOS"]) if own else ()
     if wanted.qos and allowed and wanted.qos.lower() not in allowed:
-        raise FleetError(
-            f"slurm_job_qos is {wanted.qos!r}, which the account {wanted.account} lacks. {_choices(wanted.qos, allowed)}"
-        )
+        choices = _choices(wanted.qos, allowed)
+        raise FleetError(f"slurm_job_qos is {wanted.qos!r}, which the account {wanted.account} lacks. {choices}")
     name = wanted.qos.lower() or (own and own["DefaultQOS"]) or (allowed[0] if len(allowed) == 1 else "normal")
     flags = listed(cluster.qualities.get(name, {}).get("Flags", ""))
     order = [name, partition.get("QoS", "")][:: 1 if "OverPartQOS" in flags else -1]
@@ -107,7 +106,8 @@ def _over_limits(wanted: Allocation, partition: Row, cluster: Cluster) -> Iterat
                 if source == place and (minutes(cluster.partitions[name].get("MaxTime", "")) or 1e9) >= wanted.minutes
             ]
             other = f", or use one of these partitions: {', '.join(longer)}" if longer else ""
-            yield f"slurm_job_time is {clock(wanted.minutes)}, and {source} allows {clock(longest)}. Ask for less{other}."
+            asked = clock(wanted.minutes)
+            yield f"slurm_job_time is {asked}, and {source} allows {clock(longest)}. Ask for less{other}."
     for most, source in [(each.gpus, each.source) for each in caps if each.gpus is not None][:1]:
         if wanted.gpus * wanted.nodes > most:
             total = wanted.gpus * wanted.nodes
@@ -135,9 +135,8 @@ def _fitting(wanted: Allocation, partition: Row, cluster: Cluster) -> list[Slurm
     nodes, place = cluster.nodes_of(partition), f"the partition {wanted.partition}"
     kinds = {each.type for node in nodes for each in parse_gres(node.gres) if each.name == "gpu" and each.type}
     if wanted.gpus and wanted.gpu_type and wanted.gpu_type.lower() not in kinds:
-        raise FleetError(
-            f"slurm_job_gpu_type is {wanted.gpu_type!r}, which {place} does not have. {_choices(wanted.gpu_type, kinds)}"
-        )
+        choices = _choices(wanted.gpu_type, kinds)
+        raise FleetError(f"slurm_job_gpu_type is {wanted.gpu_type!r}, which {place} does not have. {choices}")
 
     def capped(amount: int | None, key: str) -> int:
         return min(amount or 0, number(partition.get(key, "")) or amount or 0)

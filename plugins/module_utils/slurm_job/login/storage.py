@@ -68,9 +68,8 @@ def writing(place: Path, variable: str) -> Iterator[None]:
             raise FleetError(
                 f"{error.filename or place} cannot be written: {error.strerror}. Change {variable}."
             ) from None
-        raise FleetError(
-            f"{place} is full: {error.strerror}. A quota counts both bytes and files. Delete some, or change {variable}."
-        ) from None
+        fix = f"A quota counts both bytes and files. Delete some, or change {variable}."
+        raise FleetError(f"{place} is full: {error.strerror}. {fix}") from None
 
 
 def prove_room(folder: Path, variable: str, size: int) -> None:
