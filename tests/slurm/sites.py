@@ -23,7 +23,8 @@ OLD_MODULES = ["python/3.9.6-gcccore-11.2.0", "cuda/11.6.0", "cudnn/8.4.1.50-cud
 PROGRAM_LOG = "/run/programs.log"
 _LIGHT = {
     *("sbatch", "squeue", "scontrol", "sacct", "sacctmgr", "scancel", "srun"),
-    *("bash", "dash", "cat", "id", "sftp-server", "lua5.3"),
+    *("bash", "dash", "cat", "id", "sftp-server"),
+    *("lua5.3", "basename", "expr", "readlink", "sed", "stty", "uname", "find", "ls"),
 }
 _DRIVER = """set -e
 sed -i -E 's/ main$/ main contrib non-free non-free-firmware/' $(grep -rl ' main$' /etc/apt/sources.list*)
@@ -65,7 +66,8 @@ class Site:
             return started.wait(600)
 
     def shell(self, command, **options):
-        return self.login.run(f"bash -lc {shlex.quote(command)}", user="student", **options)
+        """The user at work, on a host whose programs are not noted."""
+        return self.cluster.nodes[-1].run(command, user="student", **options)
 
     def typed(self, command, keys):
         """What a terminal on the login node shows for a command that is given these keys."""
