@@ -1,10 +1,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
-from ansible.errors import AnsibleConnectionFailure, AnsibleError
+from ansible.errors import AnsibleConnectionFailure
 
 from ..module_utils.errors import FleetError
 from ..plugin_utils.actions import Values
@@ -43,12 +42,6 @@ class ActionModule(ReportingAction[Outcome]):
         except AnsibleConnectionFailure as error:
             raise FleetError(f"{self._host} is unreachable: {str(error).strip()}\nCheck that ssh reaches it.") from None
 
-    def _send(self, file: Path, path: str) -> None:
-        try:
-            self._connection.put_file(str(file), path)
-        except AnsibleError as error:
-            raise FleetError(f"{path} could not be sent: {str(error).strip()}\nCheck the quota of scratch.") from None
-
     def work(self, arguments: Values, values: Values, outcome: Outcome) -> None:
         wanted = description.parse(values)
         common = {
@@ -58,4 +51,4 @@ class ActionModule(ReportingAction[Outcome]):
             "check_mode": outcome.check_mode,
         }
         login = LoginNode(self._host, self._execute, wanted.job.software.modules, common)
-        Session(wanted, login, self._send, ssh_command(self._connection, self._host), outcome).run()
+        Session(wanted, login, ssh_command(self._connection, self._host), outcome).run()

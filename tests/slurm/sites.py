@@ -23,7 +23,7 @@ OLD_MODULES = ["python/3.9.6-gcccore-11.2.0", "cuda/11.6.0", "cudnn/8.4.1.50-cud
 PROGRAM_LOG = "/run/programs.log"
 _LIGHT = {
     *("sbatch", "squeue", "scontrol", "sacct", "sacctmgr", "scancel", "srun"),
-    *("bash", "dash", "cat", "id", "sftp-server"),
+    *("bash", "dash", "cat", "id", "dd", "mv", "rm", "sleep"),
     *("lua5.3", "basename", "expr", "readlink", "sed", "stty", "uname", "find", "ls"),
 }
 _DRIVER = """set -e
@@ -147,7 +147,10 @@ def like_ares(lab):
             clients=[login],
             gres={node.name: "gpu:v100:2" for node in nodes},
             memory_mib=96000,
-            packages={"controller": ["slurmdbd", "mariadb-server"], **{name: ["lmod"] for name in ("login", "c1", "c2")}},
+            packages={
+                "controller": ["slurmdbd", "mariadb-server"],
+                **{name: ["lmod"] for name in ("login", "c1", "c2")},
+            },
             settings={
                 "SelectTypeParameters": "CR_Core_Memory",
                 "DefMemPerCPU": 1000,

@@ -1,5 +1,7 @@
 """What is wrong is said, with the valid choices, before anything is queued."""
 
+import random
+
 import pytest
 
 from tests.slurm.sites import OLD_MODULES, said
@@ -37,6 +39,18 @@ def test_a_full_quota_is_named(site, variable):
     assert (run.rc, site.jobs()) == (2, before)
     assert "is full: No space left on device" in said(run)
     assert variable in said(run)
+
+
+def test_files_that_overflow_the_quota_leave_no_part_behind(site, tmp_path):
+    (tmp_path / "data").write_bytes(random.Random(1).randbytes(40 * 2**20))
+    site.login.run("mkdir /small; mount -t tmpfs -o size=36m,uid=student none /small")
+    try:
+        run = site.run("large", command="true", scratch="/small", files=[str(tmp_path / "data")])
+        left = site.login.run("find /small -name 'files.zip*'").stdout
+    finally:
+        site.login.run("umount /small; rmdir /small")
+    assert "No space left on device\nCheck the quota of scratch." in said(run)
+    assert left == ""
 
 
 def test_an_unknown_package_fails_in_the_job_and_is_tried_again(site):

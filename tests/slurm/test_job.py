@@ -1,6 +1,7 @@
 """A command in an allocation, from its description to its exit code."""
 
 import json
+import re
 import shlex
 
 from tests.lab import write_inventory
@@ -112,7 +113,7 @@ def test_a_gpu_that_computes_wrongly_stops_the_job_before_its_command(site):
         second.run("rm /etc/standin-gpu-fault")
     assert run.rc
     assert (statuses(run, "c1")["cuda"], statuses(run, "c2")["cuda"]) == ("pass", "fail")
-    assert "GPU-0000" in messages(run, "c2")
+    assert "wrong result" in messages(run, "c2")
     assert "--exclude=c2" in said(run)
     assert "ran on" not in site.log(run)
 
@@ -149,29 +150,30 @@ def test_old_modules_with_a_cu116_index_and_a_shell_in_the_same_environment(lab,
         "torch_mirror": f"{SERVER_URL}/whl",
         "gpufleet_wheelhouse": "",
         "gpufleet_pip_index_url": lab.index_url,
-        "command": "echo cudnn $CUDNN_VERSION",
+        "command": "echo cudnn $CUDNN_VERSION; pip --version",
     }
     run = site.run("old", torch_build="cu116", **job)
     environment = run.report["job"]["environment"]
     assert run.rc == 0
     assert (environment["torch"], environment["python"][:4]) == ("1.13.1+cu116", "3.9.")
     assert "computed a checked product" in said(run, "pass")
-    assert "cudnn 8.4.1.50" in site.log(run)
+    assert re.search(f"cudnn 8.4.1.50\npip .* from {environment['folder']}", site.log(run))
 
     line = site.run("old", action="shell", torch_build="cu116", **job).report["job"]["commands"]["shell"]
-    assert f"{environment['folder']}/bin/python 8.4.1.50" in site.typed(line, "echo `which python` $CUDNN_VERSION;exit\n")
+    assert f"{environment['folder']}/bin/python 8.4.1.50" in site.typed(
+        line, "echo `which python` $CUDNN_VERSION;exit\n"
+    )
 
     assert site.run("old", **job).report["job"]["environment"]["torch"] == "2.7.1+cu118"
     useless = site.run("old", torch_build="cpu", **job)
     assert "PyTorch 2.8.0+cpu does not compute" in said(useless)
 
 
-def test_an_inventory_names_the_login_node(site, tmp_path):
+def test_an_inventory_names_the_login_node_and_a_bare_job_downloads_nothing(site, tmp_path):
     groups = {"login": [site.login], "others": [site.cluster.controller]}
     inventory = write_inventory(tmp_path / "hosts.ini", groups, all_vars={"ansible_user": "student"})
     words = "slurm_job_gpus=0 slurm_job_time=5m slurm_job_command='echo gpus=[$CUDA_VISIBLE_DEVICES]'"
-    wheels = f"gpufleet_wheelhouse={site.usual['gpufleet_wheelhouse']}"
-    with site.playbook("-e", words, "-e", wheels, inventory=inventory) as started:
+    with site.playbook("-e", words, inventory=inventory) as started:
         run = started.wait()
     assert (run.rc, list(run.recap)) == (0, ["login"])
     assert "gpus=[]" in site.log(run)

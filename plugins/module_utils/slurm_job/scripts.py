@@ -38,7 +38,8 @@ gpufleet_explain() {{
     [ -z "${{LMOD_VERSION:-}}" ] || module -t spider 2>&1
 }}
 gpufleet_find_python() {{
-    for gpufleet_python in python3.12 python3.13 python3.11 python3.10 python3 python3.9 python3.14; do
+    for gpufleet_python in "${{GPUFLEET_MODULE_PYTHON:-}}" \\
+        python3.12 python3.13 python3.11 python3.10 python3 python3.9 python3.14; do
         "$gpufleet_python" -I -c 'import sys, zlib; sys.exit(sys.version_info < (3, 9))' 2>/dev/null && return 0
     done
     return 1

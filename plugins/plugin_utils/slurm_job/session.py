@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import json
-import secrets
 import shlex
 import time
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 from ansible.utils.display import Display
@@ -28,22 +26,13 @@ _LOST_CALLS = 6
 
 
 class Session:
-    def __init__(
-        self,
-        wanted: Description,
-        login: LoginNode,
-        send: Callable[[Path, str], None],
-        ssh: Sequence[str],
-        outcome: Outcome,
-    ) -> None:
-        self._wanted, self._login, self._send, self._ssh, self._outcome = wanted, login, send, ssh, outcome
+    def __init__(self, wanted: Description, login: LoginNode, ssh: Sequence[str], outcome: Outcome) -> None:
+        self._wanted, self._login, self._ssh, self._outcome = wanted, login, ssh, outcome
         self._name = json.dumps(wanted.job.name)
 
     def _upload(self, files: packing.Files, path: str) -> None:
-        draft = f"{path}.{secrets.token_hex(4)}"
         with packing.zipped(files) as archive:
-            self._send(archive, draft)
-        self._login.call("adopt", draft=draft, path=path)
+            self._login.send(archive, path)
 
     def _prepare(self) -> dict[str, Any]:
         wanted = self._wanted

@@ -67,7 +67,7 @@ def _python(wanted: str) -> tuple[str, str]:
 
 def recipe_for(software: Software, gpus: int) -> Recipe:
     python, version = _python(software.python_version)
-    requirements = ["pip", *software.pip_packages]
+    requirements = list(software.pip_packages)
     if software.ray:
         # An old Python gets the last Ray that has wheels for it.
         span = f">={'.'.join(map(str, releases.OLDEST))},<={releases.NEWEST_TESTED}"
@@ -119,7 +119,10 @@ def _install(folder: Path, recipe: Recipe, software: Software) -> None:
         requirements = [*requirements, *pytorch.staged(wheel, os.listdir(wheelhouse), requirements)]  # noqa: PTH208
     advice = f"Add its wheels for {here} to gpufleet_wheelhouse." if wheelhouse else _OFFLINE_ADVICE
     failure = f"{', '.join(recipe.requirements)} could not be installed. Check slurm_job_pip_packages. {advice}"
-    tool.install(folder / "env", requirements, failure=failure)
+    if requirements:
+        tool.install(folder / "env", requirements, failure=failure)
+    with contextlib.suppress(FleetError):
+        tool.install(folder / "env", ["pip"], failure="")
     shutil.rmtree(folder / "wheels", ignore_errors=True)
     (folder / "uv").unlink(missing_ok=True)
 
@@ -135,8 +138,16 @@ def _build(shared: Path, family: Path, recipe: Recipe, software: Software) -> Pa
     # A link to the cache would have the cache's age, and be purged early.
     os.environ.update(UV_LINK_MODE="copy")
     try:
-        with _borrowed_cache(shared / "cache" / recipe.arch / "builds", folder / "cache"):
-            _install(folder, recipe, software)
+        if recipe.requirements or not recipe.python.startswith("/"):
+            with _borrowed_cache(shared / "cache" / recipe.arch / "builds", folder / "cache"):
+                _install(folder, recipe, software)
+        else:
+            # This needs no internet and no wheel, and keeps the packages that the modules bring.
+            venv = [recipe.python, "-m", "venv", "--without-pip", "--system-site-packages", folder / "env"]
+            commands.run(venv, failure=f"{recipe.python} could not make an environment.")
+        if not (folder / "env/bin/pip").exists():
+            # The modules' pip would install into the home.
+            commands.attempt([folder / "env/bin/python", "-m", "ensurepip", "--default-pip"], timeout=300)
         versions = {name: _version_of(name, folder / "env") for name in ("torch", "ray")}
         purges.seal(folder, arch=recipe.arch, python=recipe.python_version, **versions)
         draft = family / f".{folder.name}"
@@ -155,7 +166,7 @@ def ensure(shared: Path, software: Software, gpus: int) -> dict[str, Any]:
     facts = purges.facts_if_whole(folder)
     reused = facts is not None and (folder / "env/bin/python").exists()
     if not reused:
-        why = "files of the last one have been purged" if family.exists() else "there is none for this description"
+        why = "there is none for this description" if folder.name == "current" else "the last one has lost files"
         say(f"building an environment in {family}, as {why}")
         folder = _build(shared, family, recipe, software)
         facts = purges.facts_if_whole(folder)

@@ -10,7 +10,6 @@ import shlex
 import shutil
 import time
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
 
 from ... import commands
@@ -34,17 +33,8 @@ Reply = dict[str, Any]
 
 def _shell_command(run: Run, where: list[str]) -> str:
     # No more is exported, because the login node's paths may be those of another CPU architecture.
-    words = [
-        "srun",
-        *where,
-        "--export=HOME,USER,LOGNAME,TERM,LANG",
-        "--pty",
-        "/bin/bash",
-        "-l",
-        str(run.script),
-        "shell",
-    ]
-    return shlex.join(words)
+    srun = ["srun", *where, "--export=HOME,USER,LOGNAME,TERM,LANG", "--pty"]
+    return shlex.join([*srun, "/bin/bash", "-l", str(run.script), "shell"])
 
 
 def _new_shell(job: Job, run: Run) -> str:
@@ -132,15 +122,6 @@ class Visit:
             write_atomically(run.script, scripts.batch(run, job.software.modules).encode(), 0o700)
         return {**reply, "folder": str(run.folder), "files": str(run.files), "shell": _new_shell(job, run)}
 
-    def adopt(self) -> Reply:
-        """An upload gets its name only when it is whole."""
-        Path(self.request["draft"]).replace(self.request["path"])
-        return {}
-
-    def discard(self) -> Reply:
-        shutil.rmtree(self.request["folder"], ignore_errors=True)
-        return {}
-
     def _sbatch(self, run: Run) -> commands.Outcome:
         job = run.job()
         label = re.sub(r"[\x00-\x1f\x7f]+", " ", job.name)
@@ -157,7 +138,7 @@ class Visit:
             if seen and Run(before["folder"]).id != self.request["after"]:
                 # Another run of the playbook got here first.
                 if before["folder"] != str(run.folder):
-                    self.discard()
+                    shutil.rmtree(run.folder, ignore_errors=True)
                 return {"job": self._view(before, seen), "checks": [], "submitted": False}
             record = {
                 "name": self.name,
