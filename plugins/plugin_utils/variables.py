@@ -11,8 +11,8 @@ import yaml
 # Resolved, because a clone is a collection through links.
 COLLECTION = Path(__file__).resolve().parents[2]
 _OURS = "gpufleet_"
-# The inventory plugin sets these, which resemble variables of the role kubernetes.
-_DISCOVERED = ("kubernetes_driver_version", "kubernetes_os_image")
+# The inventory plugins set these, which resemble variables of the roles.
+_DISCOVERED = ("kubernetes_driver_version", "kubernetes_os_image", "slurm_partitions")
 
 
 def known_names() -> set[str]:

@@ -52,7 +52,7 @@ def test_the_manual_names_every_variable_and_port_and_no_other_variable():
 
 def test_the_variables_of_inventories_and_of_other_people_are_not_near_misses():
     pages = "".join((ROOT / f"docs/{page}.md").read_text() for page in ("inventory", "ec2", "kubernetes", "slurm"))
-    ours = re.findall(r"`((?:gpu|ec2|kubernetes|slurm)_\w+)`", pages)
+    ours = re.findall(r"`((?:gpu|ec2|kubernetes|slurm)_[a-z0-9_]+)`", pages)
     others = ["docker_users", "ray_cluster_name", "docker_version", "nvidia_driver_branch"]
     ours += ["kubernetes_driver_version", "kubernetes_os_image"]
     assert "ec2_tags" in ours

@@ -12,6 +12,8 @@ from ...slurm.node import SlurmNode, listed, number
 from ..job import Allocation, clock
 from .cluster import Cap, Row, cap, minutes
 
+_CLOSED = ("DRAIN", "INACTIVE")
+
 
 class Cluster(NamedTuple):
     partitions: Mapping[str, Row]
@@ -57,7 +59,7 @@ def open_partitions(cluster: Cluster, account: str) -> list[str]:
     def allows(row: Row) -> bool:
         return not account or bool({"ALL", account} & {*listed(row.get("AllowAccounts", "ALL"))})
 
-    rows = cluster.partitions.items()
+    rows = [(name, row) for name, row in cluster.partitions.items() if row.get("State") not in _CLOSED]
     return [name for name, row in rows if allows(row) and _admits(row, account, cluster.associations)]
 
 
@@ -72,7 +74,7 @@ def _partition(asked: str, account: str, cluster: Cluster) -> Row:
     partition = cluster.partitions[name]
     if not _admits(partition, account, cluster.associations):
         raise FleetError(f"{given}, which the account {account} may not use. {others}")
-    if partition.get("State") in ("DRAIN", "INACTIVE"):
+    if partition.get("State") in _CLOSED:
         raise FleetError(f"{given}, which takes no jobs now (state {partition['State']}). {others}")
     return partition
 
