@@ -128,8 +128,9 @@ def _add_old_modules(login):
         OLD_MODULES[0]: 'prepend_path("PATH", "/shared/python/bin")',
         OLD_MODULES[1]: 'setenv("CUDA_VERSION", "11.6.0")',
         OLD_MODULES[2]: 'prereq("cuda/11.6.0")\nsetenv("CUDNN_VERSION", "8.4.1.50")',
-        "python/3.11.2": 'setenv("PYTHON_MODULE", "3.11.2")',
+        "python/3.11.2": 'prepend_path("PYTHONPATH", "/shared/bundle")',
     }
+    login.write("/shared/bundle/cowsay.py", "raise SystemExit('this is the copy that the module brings')\n")
     for name, text in texts.items():
         login.write(f"/shared/modules/{name}.lua", f"{text}\n")
 

@@ -16,6 +16,7 @@ from tests.slurm.sites import OLD_MODULES, said
         ({"gpus": 3, "time": "3d"}, ["offers at most 2", "allows 48:00:00", "these partitions: main"]),
         ({"qos": "short"}, ["slurm_job_time is 1:00:00, and the QOS short allows 0:30:00"]),
         ({"options": ["--constraint=memfs"]}, ["Slurm refuses", "Invalid feature"]),
+        ({"options": ["--tmp=100T"]}, ["Slurm refuses", "configuration is not available"]),
         ({"modules": ["cuda/11.7"]}, ["does not have. Did you mean: cuda/11.6.0?"]),
         ({"modules": [OLD_MODULES[2]]}, ["does not load", "cuda/11.6.0"]),
         ({"scratch": "/net/student"}, ["no folder that you can write to", "These are yours: /shared/scratch/student"]),
@@ -39,6 +40,16 @@ def test_a_full_quota_is_named(site, variable):
     assert (run.rc, site.jobs()) == (2, before)
     assert "is full: No space left on device" in said(run)
     assert variable in said(run)
+
+
+def test_a_job_may_wait_for_nodes_that_are_only_drained(site):
+    site.cluster.scontrol("update", "NodeName=c1,c2", "State=DRAIN", "Reason=repair")
+    try:
+        run = site.run("patient", "--check", command="true")
+    finally:
+        site.cluster.scontrol("update", "NodeName=c1,c2", "State=UNDRAIN")
+    assert run.rc == 0
+    assert "has to wait" in said(run, "warn")
 
 
 def test_files_that_overflow_the_quota_leave_no_part_behind(site, tmp_path):

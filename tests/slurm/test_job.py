@@ -46,9 +46,14 @@ def test_a_job_runs_once_in_an_environment_that_is_reused_until_a_purge(site):
     rebuilt = site.run("cow", action="rerun", **job)
     assert (rebuilt.rc, rebuilt.report["job"]["environment"]["reused"]) == (0, False)
 
-    site.cluster.controller.run("scancel --user=student")
-    site.login.run(f"rm -r {SCRATCH}/gpufleet")
-    assert "has been purged" in said(site.run("cow", action="status"), "warn")
+    # A job that ends unwatched, and whose files are all purged, is still not paid for again.
+    unwatched = site.run("cow", action="rerun", wait=False, **job).report["job"]["id"]
+    assert site.cluster.final_state(int(unwatched)) == "COMPLETED"
+    site.login.run(f"find {SCRATCH}/gpufleet -type f -delete")
+    for _ in range(2):
+        late = site.run("cow", **job)
+        assert (late.rc, late.report["job"]["id"]) == (0, unwatched)
+    assert "has been purged" in said(late, "warn")
     assert site.run("cow", action="rerun", **job).rc == 0
 
 
@@ -90,8 +95,15 @@ def test_a_pending_job_says_why_and_cancel_ends_ours_alone(site):
 
     site.cluster.controller.run(f"scancel {namesakes[0]}")
     eventually(lambda: "started" in site.shell("cat gpufleet-jobs/mine/job.log", check=False).stdout)
+    neighbour = site.shell("cd gpufleet-jobs/mine; sbatch --parsable --job-name=mine --hold --wrap=true").stdout.strip()
+    site.login.write("/usr/local/bin/scancel", "#!/bin/sh\necho Socket timed out >&2; exit 1\n", 0o755)
+    try:
+        assert "Socket timed out" in said(site.run("mine", action="cancel"))
+    finally:
+        site.login.run("rm /usr/local/bin/scancel")
+    assert site.run("mine", command=UNTIL_TOLD, wait=False).report["job"]["id"] == job
     assert site.run("mine", action="cancel").rc == 0
-    assert (site.jobs()[job], site.jobs()[str(namesakes[1])]) == ("CANCELLED", "RUNNING")
+    assert [site.jobs()[each] for each in (job, str(namesakes[1]), neighbour)] == ["CANCELLED", "RUNNING", "PENDING"]
     assert site.run("mine", action="cancel").changed == {}
     assert "cancelled by you" in said(site.run("mine", action="status"))
 
@@ -101,6 +113,23 @@ def test_a_failing_command_returns_its_own_code(site):
     assert (run.rc, run.report["status"], run.report["job"]["exit_code"]) == (2, "fail", 3)
     assert "ExitCode=3:0" in site.cluster.scontrol("show", "job", run.report["job"]["id"])
     assert "not reached" not in site.log(run)
+
+
+def test_on_several_nodes_the_first_failure_is_the_result(site):
+    run = site.run("rank", nodes=2, smoke_test=False, command="[ $SLURM_PROCID = 0 ] || exit 3; sleep 600")
+    assert run.report["job"]["exit_code"] == 3
+
+
+def test_the_users_own_signal_reaches_the_command(site):
+    program = "import signal, time; signal.signal(10, lambda *_: exit(0)); print('started'); time.sleep(600)"
+    job = {"command": ["python", "-c", program], "options": ["--signal=B:USR1@60"], "directory": "$SCRATCH"}
+    number = site.run("saves", wait=False, **job).report["job"]["id"]
+    eventually(lambda: "started" in site.shell("cat gpufleet-jobs/saves/job.log", check=False).stdout)
+    site.shell(f"scancel --batch --signal=USR1 {number}")
+    assert site.cluster.final_state(int(number)) == "COMPLETED"
+    run = site.run("saves", **job)
+    assert run.report["job"]["exit_code"] == 0
+    assert "Changes in slurm_job_directory are not noticed" in said(run, "warn")
 
 
 def test_a_gpu_that_computes_wrongly_stops_the_job_before_its_command(site):
@@ -165,6 +194,7 @@ def test_old_modules_with_a_cu116_index_and_a_shell_in_the_same_environment(lab,
     )
 
     assert site.run("old", **job).report["job"]["environment"]["torch"] == "2.7.1+cu118"
+    assert "The job's Python is 3.9" in said(site.run("old", ray=True, **job))
     useless = site.run("old", torch_build="cpu", **job)
     assert "PyTorch 2.8.0+cpu does not compute" in said(useless)
 

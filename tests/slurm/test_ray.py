@@ -17,6 +17,12 @@ import json, ray
 ray.init()
 print("nodes", json.dumps({node["NodeName"]: node["Resources"] for node in ray.nodes()}))
 """
+SAVES_SLOWLY = """
+import pathlib, signal, time
+signal.signal(signal.SIGTERM, lambda *_: (time.sleep(3), pathlib.Path("own").write_text("last words"), exit()))
+print("listening")
+time.sleep(600)
+"""
 SMALL = {"ray": True, "cpus": 2, "memory": "3G"}
 
 
@@ -62,7 +68,8 @@ def test_two_clusters_share_a_node_and_each_ends_alone(site):
             tunnel.terminate()
     assert sorted((node["node_name"], node["state"]) for node in nodes) == [("c1", "ALIVE"), ("c2", "ALIVE")]
 
-    assert site.run("big", nodes=2, **SMALL).changed == {}
+    again = site.run("big", nodes=2, **SMALL)
+    assert (again.rc, again.changed, again.report["cluster"]) == (0, {}, cluster)
     assert site.run("big", action="cancel").rc == 0
     assert site.jobs()[big.report["job"]["id"]] == "CANCELLED"
     assert site.shell("ls gpufleet-jobs/big/ray-logs/*/raylet.out").stdout.count("\n") == 2
@@ -70,16 +77,17 @@ def test_two_clusters_share_a_node_and_each_ends_alone(site):
 
 
 def test_logs_are_saved_before_the_time_limit(site):
-    command = "cd $RAY_TMPDIR/*/session_latest/logs; trap 'echo last words > own' TERM; sleep 600 & wait"
+    command = f"cd $RAY_TMPDIR/*/session_latest/logs; python -c {shlex.quote(SAVES_SLOWLY)}; echo not reached"
     with site.start("late", time="5m", smoke_test=False, command=command, **SMALL) as started:
         eventually(lambda: "running the command" in started.output or started.has_ended)
+        eventually(lambda: "listening" in site.shell("cat gpufleet-jobs/late/job.log").stdout)
         number = re.search(r"job (\d+)", started.output)[1]
-        site.cluster.scontrol("update", f"JobId={number}", "EndTime=now+80")
+        site.cluster.scontrol("update", f"JobId={number}", "EndTime=now+110")
         run = started.wait()
     assert run.rc
     assert "reached its time limit" in said(run)
     assert site.jobs()[number] != "TIMEOUT"
-    assert site.shell("cat gpufleet-jobs/late/ray-logs/c1/own").stdout == "last words\n"
+    assert site.shell("cat gpufleet-jobs/late/ray-logs/c1/own").stdout == "last words"
     assert leftovers(site) == []
 
 

@@ -11,6 +11,12 @@ from typing import Any, NamedTuple
 from ..files import read_state
 from ..ray.layout import digest
 
+RAY_TOKEN_PYTHON = (3, 10)
+NO_RAY_TOKEN = (
+    "A token needs Ray 2.52 and Python 3.10, or later ones. Load a newer Python module, or set "
+    'slurm_job_python_version to "3.12". With slurm_job_ray_token false, every user of the cluster can run code as you.'
+)
+
 
 class Allocation(NamedTuple):
     """Amounts are for each node. Empty text and 0 leave the choice to Slurm, except that 0 GPUs are none."""
@@ -50,6 +56,7 @@ class Software(NamedTuple):
     torch_mirror: str = ""
     ray: bool = False
     ray_version: str = ""
+    ray_token: bool = True
     wheelhouse: str = ""
     index_url: str = ""
     extra_index_urls: Sequence[str] = ()

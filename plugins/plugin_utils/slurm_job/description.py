@@ -9,12 +9,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ansible.utils.display import Display
+
 from ...module_utils.errors import FleetError, raise_any
 from ...module_utils.ray.layout import LONGEST_TEMP_DIR
 from ...module_utils.ray.releases import Release
 from ...module_utils.ray.sources import is_url, wheelhouse_folder
-from ...module_utils.slurm_job.job import Allocation, Job, Software
+from ...module_utils.slurm_job.job import NO_RAY_TOKEN, RAY_TOKEN_PYTHON, Allocation, Job, Software, clock
 from ...module_utils.stack.catalog import Catalog
+from ...module_utils.versions import numbers
 from .. import durations, packing
 from ..fields import Fields
 from . import sites
@@ -24,19 +27,12 @@ ACTIONS = ("run", "rerun", "wait", "status", "logs", "cancel", "shell")
 _WORD = (r"[\w.+@:-]+", "Give one name, with no spaces or commas.")
 _UNITS_MIB = {"m": 1, "g": 2**10, "t": 2**20}
 _SHORTEST_RAY_MINUTES = 5
+_LONGEST_LIKELY_MINUTES = 21 * 1440
 # A variable sets each of these, or gpufleet depends on its own value.
 _OWN_OPTIONS = {
     **{"account": "A", "partition": "p", "qos": "q", "nodes": "N", "time": "t", "job-name": "J", "cpus-per-task": "c"},
-    **{
-        "gpus": "G",
-        "ntasks": "n",
-        "chdir": "D",
-        "output": "o",
-        "error": "e",
-        "array": "a",
-        "wait": "W",
-        "clusters": "M",
-    },
+    **{"gpus": "G", "ntasks": "n", "chdir": "D", "output": "o", "error": "e", "array": "a", "wait": "W"},
+    "clusters": "M",
     **dict.fromkeys(("mem", "gres", "gpus-per-node", "ntasks-per-node", "export", "wrap", "test-only"), ""),
 }
 
@@ -62,6 +58,8 @@ def _minutes(fields: Fields) -> int:
     text = str(value).strip().lower()
     # YAML reads an unquoted 24:00:00 as 86400, and Slurm reads a bare number as minutes.
     if isinstance(value, int) and value >= 3600 and not value % 300:
+        if value <= _LONGEST_LIKELY_MINUTES:
+            Display().warning(f"{PREFIX}time is read as {clock(value // 60)}. If you meant minutes, write {value}m.")
         return value // 60
     if in_days := re.fullmatch(r"(\d+)-(\d+)(?::(\d+))?(?::(\d+))?", text):
         total = sum(int(part or 0) * unit for part, unit in zip(in_days.groups(), (86400, 3600, 60, 1), strict=True))
@@ -93,7 +91,11 @@ def _options(fields: Fields) -> list[str]:
     for position, option in enumerate(options):
         long = option[2:].partition("=")[0] if option.startswith("--") else ""
         short = option[1:2] if option.startswith("-") and not long else ""
-        if long in _OWN_OPTIONS or (short and short in _OWN_OPTIONS.values()):
+        # sbatch takes abbreviations.
+        if long and "signal".startswith(long):
+            if fields.switch("ray") or not re.fullmatch(r"--signal=B:(SIG)?USR[12](@\d+)?", option):
+                fields.refuse("options", "The command can get --signal=B:USR1@SECONDS or USR2, but not beside Ray.")
+        elif (long and any(own.startswith(long) for own in _OWN_OPTIONS)) or (short and short in _OWN_OPTIONS.values()):
             fields.refuse("options", f"gpufleet sets {option} itself. Remove it, and use the variable for it.")
         elif not option.startswith("-") and not (position and re.fullmatch(r"-\w|--[\w-]+", options[position - 1])):
             fields.refuse("options", "Give sbatch's options, such as [--constraint=memfs, --mail-type=END].")
@@ -143,6 +145,9 @@ def _software(fields: Fields, common: Fields) -> Software:
         release = None
     if release and python and python not in release.pythons:
         fields.refuse("python_version", f"Ray {release.version} has wheels for {', '.join(release.pythons)}.")
+    has_no_token = (release and not release.has_tokens) or (python and numbers(python) < RAY_TOKEN_PYTHON)
+    if fields.switch("ray") and fields.switch("ray_token", True) and has_no_token:
+        fields.refuse("ray_version" if release else "python_version", NO_RAY_TOKEN)
     return Software(
         modules=fields.texts("modules", r"[\w.+/@=~][\w.+/@=~:-]*", "Give names such as cuda/12.6, in loading order."),
         python_version=python,
@@ -153,6 +158,7 @@ def _software(fields: Fields, common: Fields) -> Software:
         torch_mirror=fields.text("torch_mirror"),
         ray=fields.switch("ray"),
         ray_version=release.version if release else "",
+        ray_token=fields.switch("ray_token", True),
         wheelhouse=common.text("wheelhouse"),
         index_url=common.text("pip_index_url"),
         extra_index_urls=common.texts("pip_extra_index_urls"),

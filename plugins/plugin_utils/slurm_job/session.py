@@ -59,7 +59,11 @@ class Session:
                 f"Give this one its own {PREFIX}name, or set {PREFIX}action to wait or cancel for that one."
             )
         again = f". To run it again, set {PREFIX}action to rerun" if seen["has_ended"] else ""
-        self._outcome.note("attach", "pass", f"job {seen['id']} has this description, so nothing was queued{again}")
+        message = f"job {seen['id']} has this description, so nothing was queued{again}"
+        if seen["has_ended"] and self._wanted.job.directory:
+            self._outcome.note("attach", "warn", f"{message}. Changes in {PREFIX}directory are not noticed")
+        else:
+            self._outcome.note("attach", "pass", message)
         return seen
 
     def _start(self) -> Seen | None:

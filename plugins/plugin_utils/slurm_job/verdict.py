@@ -31,7 +31,7 @@ _REASONS = (
 # With these reasons a job waits until someone changes it.
 _HOPELESS = re.compile(
     r"(QOS|Assoc)(Max\w+Per(Job|Node)\w*|Min\w+)|Partition(TimeLimit|NodeLimit|Config)|BadConstraints"
-    r"|Invalid(Account|QOS)|(Account|QOS)NotAllowed|DependencyNeverSatisfied|.*requeued[ _]held"
+    r"|InvalidQOS|(Account|QOS)NotAllowed|DependencyNeverSatisfied|.*requeued[ _]held"
 )
 _ENDINGS = {
     "TIMEOUT": "reached its time limit. Raise slurm_job_time",
@@ -59,11 +59,12 @@ def is_settled(seen: Seen) -> bool:
 
 def is_spent(seen: Seen) -> bool:
     """Whether an ended job holds no result that a new run would pay for again."""
-    has_run = seen["status"].get("command_started") or (
-        seen["has_command"] and not seen["status"] and seen["is_purged"]
-    )
-    is_known = seen["was_seen_ended"] or "cluster" in seen["status"]
-    return bool(seen["cancelled"] or (is_known and not has_run))
+    status = seen["status"]
+    if seen["cancelled"] or not seen["has_command"]:
+        return bool(seen["cancelled"] or seen["was_seen_ended"] or "cluster" in status)
+    never_began = not (status or seen["is_purged"] or seen["state"] == "COMPLETED")
+    ended_early = status.get("phase") == "ended" and not status.get("command_started")
+    return bool(seen["was_seen_ended"] and (never_began or ended_early))
 
 
 def progress(seen: Seen) -> str:
@@ -85,7 +86,7 @@ def _ending(seen: Seen) -> tuple[Status, str]:
     code = status.get("exit_code")
     if code == 0 and state in ("COMPLETED", "GONE"):
         return "pass", "has ended, and its command exited with 0"
-    if seen["cancelled"] and code is None:
+    if seen["cancelled"]:
         return "fail" if seen["has_command"] else "skip", "was cancelled by you"
     at_limit = status.get("stopped_by") == "time_limit"
     if at_limit and not seen["has_command"] and "cluster" in status:
@@ -97,9 +98,12 @@ def _ending(seen: Seen) -> tuple[Status, str]:
     if code:
         killed = " That is SIGKILL, which often means too little memory." if code == 137 else ""
         return "fail", f"failed: its command exited with {code}.{killed}"
-    if seen["is_purged"] and state == "COMPLETED":
+    # With no trace of our runner, the 0 may be that of a profile which exits.
+    if state == "COMPLETED" and (seen["is_purged"] or (status and seen["has_command"])):
         return "pass", "has completed, by Slurm's word"
-    return "fail", _ENDINGS.get(state, f"is {state} and left no result. Its log may say why; also check the quota")
+    reason = f" ({seen['reason']})" if seen["reason"] else ""
+    advice = "" if seen["is_purged"] else ". Its log may say why; also check the quota"
+    return "fail", _ENDINGS.get(state, f"is {state}{reason} and left no result{advice}")
 
 
 def judge(seen: Seen) -> tuple[Status, str]:

@@ -30,6 +30,7 @@ slurm_job_env: {}
 slurm_job_smoke_test: true
 slurm_job_ray: false
 slurm_job_ray_version: ""
+slurm_job_ray_token: true
 slurm_job_ray_timeout: 5m
 slurm_job_temp_dir: ""
 slurm_job_wait: true

@@ -131,6 +131,10 @@ argument_specs:
       slurm_job_ray_version:
         description: In quotes. When empty, 2.61.0, or the last release for an older Python.
         default: ""
+      slurm_job_ray_token:
+        description: Whether Ray asks for a token, which needs Ray 2.52 and Python 3.10 or later.
+        type: bool
+        default: true
       slurm_job_ray_timeout:
         description: How long all nodes may take to join.
         type: raw

@@ -75,6 +75,10 @@ def test_packages_as_one_text(text):
         ({"modules": ["cuda;id"]}, "Give names such as"),
         ({"options": "--gres=gpu:2"}, "gpufleet sets --gres=gpu:2 itself"),
         ({"options": ["-t10"]}, "gpufleet sets -t10 itself"),
+        ({"options": ["--arr=1-2"]}, "gpufleet sets --arr=1-2 itself"),
+        ({"options": ["--signal=B:USR1@60"], "ray": True}, "not beside Ray"),
+        ({"ray": True, "ray_version": "2.35.0"}, "A token needs Ray 2.52"),
+        ({"ray": True, "python_version": "3.9"}, "A token needs Ray 2.52"),
         ({"options": ["script.sh"]}, "Give sbatch's options"),
         ({"pip_packages": ["--index-url=x"]}, "has an option"),
         ({"python_version": 3.1}, "in quotes"),
@@ -85,6 +89,11 @@ def test_packages_as_one_text(text):
 def test_bad_values_are_refused(given, words):
     with pytest.raises(FleetError, match=re.escape(words)):
         parse(**given)
+
+
+def test_a_number_that_may_be_minutes_is_not_read_silently(capsys):
+    assert parse(time=7200).job.allocation.minutes == 120
+    assert "read as 2:00:00. If you meant minutes, write 7200m" in capsys.readouterr().err
 
 
 def seen(state, status, **others):
@@ -106,6 +115,8 @@ def seen(state, status, **others):
         (seen("COMPLETED", {"exit_code": 0}), "pass", "exited with 0"),
         (seen("GONE", {"exit_code": 0}), "pass", "exited with 0"),
         (seen("COMPLETED", {}), "fail", "left no result"),
+        (seen("COMPLETED", {"phase": "command"}), "pass", "by Slurm's word"),
+        (seen("FAILED", {}, reason="BadConstraints"), "fail", "(BadConstraints)"),
         (seen("GONE", {"phase": "command"}), "fail", "no longer knows"),
         (seen("OUT_OF_MEMORY", {"exit_code": 0}), "fail", "Raise slurm_job_memory"),
         (seen("TIMEOUT", {"exit_code": 143}), "fail", "Raise slurm_job_time"),
@@ -127,9 +138,11 @@ def test_only_a_result_passes(job, status, words):
     ("job", "queues_again"),
     [
         (seen("FAILED", {"command_started": True}, was_seen_ended=True), False),
+        (seen("FAILED", {"phase": "environment"}, was_seen_ended=True), False),
+        (seen("COMPLETED", {}, was_seen_ended=True), False),
         (seen("GONE", {}, is_purged=True, was_seen_ended=True), False),
-        (seen("FAILED", {"error": "x"}), False),
-        (seen("FAILED", {"error": "x"}, was_seen_ended=True), True),
+        (seen("FAILED", {"phase": "ended"}), False),
+        (seen("FAILED", {"phase": "ended"}, was_seen_ended=True), True),
         (seen("CANCELLED", {"command_started": True}, cancelled=True), True),
         (seen("COMPLETED", {"cluster": {}}, has_command=False), True),
     ],

@@ -14,7 +14,7 @@ import secrets
 import shutil
 import sys
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,8 +23,8 @@ from ...errors import FleetError, without_logins
 from ...ray import releases, uv
 from ...ray.layout import digest
 from ...ray.sources import Sources, is_url
-from ...versions import minor
-from ..job import Software
+from ...versions import minor, numbers
+from ..job import NO_RAY_TOKEN, RAY_TOKEN_PYTHON, Software
 from . import purges, pytorch
 from .status import say
 
@@ -69,6 +69,8 @@ def recipe_for(software: Software, gpus: int) -> Recipe:
     python, version = _python(software.python_version)
     requirements = list(software.pip_packages)
     if software.ray:
+        if software.ray_token and numbers(version) < RAY_TOKEN_PYTHON:
+            raise FleetError(f"The job's Python is {version}. {NO_RAY_TOKEN}")
         # An old Python gets the last Ray that has wheels for it.
         span = f">={'.'.join(map(str, releases.OLDEST))},<={releases.NEWEST_TESTED}"
         requirements.append(f"ray[default]{f'=={software.ray_version}' if software.ray_version else span}")
@@ -189,3 +191,12 @@ def cache_variables(shared: Path) -> dict[str, str]:
 
 def activation(env: Path | str) -> dict[str, str]:
     return {"VIRTUAL_ENV": str(env), "PATH": f"{env}/bin:{os.environ['PATH']}"}
+
+
+def activate(env: str, given: Collection[str]) -> None:
+    """`given` names the user's own variables."""
+    os.environ.update(activation(env))
+    if os.environ.get("PYTHONPATH") and "PYTHONPATH" not in given:
+        # A module's own copy of a package would come before the one that was asked for.
+        own = map(str, Path(env).glob("lib/python*/site-packages"))
+        os.environ["PYTHONPATH"] = ":".join([*own, os.environ["PYTHONPATH"]])

@@ -21,7 +21,7 @@ from ...errors import FleetError
 from ...files import read_text, write_atomically
 from ...ray import membership, smoke
 from ...ray.releases import Release
-from ..job import Job, Run
+from ..job import NO_RAY_TOKEN, Job, Run
 from . import environment, grant, port_blocks, ray_node
 from .status import Status
 
@@ -37,7 +37,9 @@ class Cluster:
         # Every node has this folder under the same name.
         self._temp = Path(job.temp_dir, f"gf-{secrets.token_hex(4)}")
         self._spill = run.folder / "ray-spill"
-        self._token = secrets.token_hex(32) if self._release.has_tokens else ""
+        if job.software.ray_token and not self._release.has_tokens:
+            raise FleetError(f"The job's Ray is {self._release.version}. {NO_RAY_TOKEN}")
+        self._token = secrets.token_hex(32) if job.software.ray_token else ""
         self._down: list[str] = []
         self._step: subprocess.Popen[str] | None = None
         self.run_script = run.folder / "ray-run"
@@ -103,8 +105,7 @@ class Cluster:
         if self._token:
             write_atomically(self._run.token, self._token.encode(), 0o600)
         else:
-            fix = "Use Ray 2.52 or later, which needs Python 3.10 or later"
-            message = f"Ray {self._release.version} has no tokens, so anyone on this cluster can run code as you. {fix}"
+            message = "slurm_job_ray_token is false, so every user of the cluster can run code as you"
             self._status.note([check("ray_token", "warn", message)])
         words = [f"{name}={value}" for name, value in self.variables.items()]
         write_atomically(self.run_script, f'#!/bin/sh\nexec env {shlex.join(words)} "$@"\n'.encode(), 0o700)

@@ -7,7 +7,6 @@ import errno
 import json
 import os
 import signal
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -21,12 +20,10 @@ from ...ray.sources import Sources, is_url
 from .. import modules
 from ..job import Job, Run
 from ..scripts import SETUP_FAILED
-from . import environment, gpu_test, grant, port_blocks, pytorch, ray_cluster, ray_node
+from . import command, environment, gpu_test, grant, pytorch, ray_cluster, ray_node
 from .status import Status, say
 
 _SIGNALS = {signal.SIGUSR1: "time_limit", signal.SIGUSR2: "cancel", signal.SIGTERM: "slurm"}
-_COMMAND_GRACE_SECONDS = 10
-_NOT_FOUND = 127
 
 
 class Stop(BaseException):
@@ -78,35 +75,10 @@ def _set_up(run: Run, job: Job, status: Status, *, here_only: bool) -> dict[str,
     status.update(environment=software)
     how = "reused" if software["reused"] else "built"
     status.note([check("environment", "pass", f"{how} {software['folder']}, with Python {software['python']}")])
-    os.environ.update(environment.activation(software["folder"]))
+    environment.activate(software["folder"], job.env or ())
     if software["torch"] and job.allocation.gpus and job.smoke_test:
         status.note([pytorch.prove(Path(software["folder"], "bin/python"))])
     return software
-
-
-def _run_command(run: Run, job: Job, cluster: ray_cluster.Cluster | None) -> int:
-    argv, variables = list(job.argv), cluster.variables if cluster else {}
-    block = None
-    if not cluster and len(grant.node_names()) > 1:
-        block = port_blocks.claim(int(os.environ["SLURM_JOB_ID"]))
-        variables = {"MASTER_ADDR": grant.own_address(), "MASTER_PORT": str(block.start + 1)}
-        argv = [*(grant.on_each_node("--kill-on-bad-exit=1") if job.on_each_node else []), *argv]
-    try:
-        env = {**os.environ, **variables, **{k: v for k, v in (job.env or {}).items() if k != "PATH"}}
-        command = subprocess.Popen(argv, cwd=job.directory or run.output, env=env, stdin=subprocess.DEVNULL)
-    except OSError as error:
-        say(f"{error.filename} cannot be started: {error.strerror}")
-        return _NOT_FOUND
-    try:
-        while cluster and command.poll() is None:
-            cluster.require_alive()
-            time.sleep(0.5)
-        code = command.wait()
-    finally:
-        command.terminate()
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            command.wait(_COMMAND_GRACE_SECONDS if cluster else None)
-    return code if code >= 0 else 128 - code
 
 
 def _work(run: Run, job: Job, status: Status) -> int:
@@ -123,7 +95,7 @@ def _work(run: Run, job: Job, status: Status) -> int:
             say(f"Ray is ready at {status.values['cluster']['address']}")
         if job.argv:
             status.update(phase="command", command_started=True)
-            code = _run_command(run, job, cluster)
+            code = command.run(run, job, cluster)
             status.update(exit_code=code)
             return code
         status.update(phase="ready")
@@ -144,9 +116,11 @@ def _explained(error: Exception) -> str:
 def _batch(run: Run) -> int:
     status, ending = Status(run.status), {}
     try:
-        for number in _SIGNALS:
-            signal.signal(number, _stop)
         job = run.job()
+        _hold_signals()
+        # Without Ray, the other two are the user's own.
+        for number in _SIGNALS if job.software.ray else [signal.SIGTERM]:
+            signal.signal(number, _stop)
         code = _work(run, job, status)
         _hold_signals()
     except (FleetError, OSError) as error:
@@ -173,7 +147,7 @@ def _shell(run: Run) -> NoReturn:
             _set_up(run, job, Status(None), here_only=True)
         elif "environment" in running:
             os.environ.update(_variables(run, job))
-            os.environ.update(environment.activation(running["environment"]["folder"]))
+            environment.activate(running["environment"]["folder"], job.env or ())
         else:
             raise FleetError("The job has not yet built its environment. Try again soon.")
     except (FleetError, OSError) as error:

@@ -167,8 +167,8 @@ def _fitting(wanted: Allocation, partition: Row, cluster: Cluster) -> list[Slurm
     return nodes
 
 
-def settle(wanted: Allocation, account_suffix: str, cluster: Cluster) -> tuple[Allocation, set[str]]:
-    """The allocation with its account and partition in full, and the CPU architectures that it may get."""
+def settle(wanted: Allocation, account_suffix: str, cluster: Cluster) -> tuple[Allocation, list[SlurmNode]]:
+    """The allocation with its account and partition in full, and the nodes that it may get."""
     account = _account(wanted.account, account_suffix, cluster)
     partition = _partition(wanted.partition, account, cluster)
     wanted = wanted._replace(account=account, partition=partition["PartitionName"])
@@ -185,4 +185,4 @@ def settle(wanted: Allocation, account_suffix: str, cluster: Cluster) -> tuple[A
             "environment. Add --constraint to slurm_job_options."
         )
     raise_any(problems)
-    return wanted, architectures
+    return wanted, nodes

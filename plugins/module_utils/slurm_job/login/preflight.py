@@ -18,6 +18,9 @@ from .. import modules, scripts
 from ..job import Allocation, Job
 from . import cluster, limits, storage
 
+Check = dict[str, str]
+_OUT_OF_SERVICE = re.compile(r"DOWN|DRAIN|FAIL|MAINT|RESERVED|NOT_RESPONDING|REBOOT|\*")
+
 
 class Cleared(NamedTuple):
     job: Job
@@ -42,14 +45,16 @@ def _cluster(settings: Mapping[str, str]) -> limits.Cluster:
     )
 
 
-def _allocation(wanted: Allocation, suffix: str, settings: Mapping[str, str]) -> tuple[Allocation, set[str], str]:
+def _allocation(wanted: Allocation, suffix: str, settings: Mapping[str, str]) -> tuple[Allocation, set[str], Check]:
     known = _cluster(settings)
     usual = {key: os.environ.get(f"SBATCH_{key.upper()}", "") for key in ("account", "partition", "qos")}
     wanted = wanted._replace(**{key: getattr(wanted, key) or value for key, value in usual.items()})  # type: ignore[arg-type]
-    settled, architectures = limits.settle(wanted, suffix, known)
+    settled, nodes = limits.settle(wanted, suffix, known)
     trial = commands.attempt(["sbatch", "--test-only", *settled.options(), "--wrap=true"], timeout=120)
-    # The nodes fit, so they are only down or closed for now, and the job can wait for them.
-    if trial.code and not re.search("not available \\(down|configuration is not available|nodes are busy", trial.err):
+    # Slurm has the same words for nodes that are closed for now and for nodes that do not exist.
+    are_closed = sum(not _OUT_OF_SERVICE.search(node.state) for node in nodes) < settled.nodes
+    can_wait = r"not available \(down|nodes are busy" + "|configuration is not available" * are_closed
+    if trial.code and not re.search(can_wait, trial.err):
         accounts = ", ".join(sorted({row["Account"] for row in known.associations}))
         raise FleetError(
             f"Slurm refuses {' '.join(settled.options())}: {' '.join(trial.tail(5).split())}. "
@@ -57,7 +62,9 @@ def _allocation(wanted: Allocation, suffix: str, settings: Mapping[str, str]) ->
             + f"Partitions for this account: {', '.join(limits.open_partitions(known, settled.account)) or 'none'}."
         )
     start = re.search(r"to start at (\S+)", trial.err)
-    return settled, architectures, f"could start at {start[1]}" if start else f"has to wait: {trial.tail(1)}"
+    outlook = f"could start at {start[1]}" if start else f"has to wait: {trial.tail(1)}"
+    verdict = check("allocation", "warn" if trial.code else "pass", f"{' '.join(settled.options())} {outlook}")
+    return settled, {node.arch for node in nodes if node.arch}, verdict
 
 
 def _modules(names: Sequence[str], architectures: set[str], same_modules: bool) -> dict[str, str]:
@@ -78,9 +85,9 @@ def clear(job: Job, request: Mapping[str, Any], settings: Mapping[str, str]) -> 
     problems, checks = [], []
     architectures: set[str] = set()
     try:
-        allocation, architectures, outlook = _allocation(job.allocation, request["account_suffix"], settings)
+        allocation, architectures, verdict = _allocation(job.allocation, request["account_suffix"], settings)
         job = job._replace(allocation=allocation)
-        checks.append(check("allocation", "pass", f"{' '.join(allocation.options())} {outlook}"))
+        checks.append(verdict)
         if job.software.modules:
             checks.append(_modules(job.software.modules, architectures, request["check_modules"]))
     except FleetError as error:

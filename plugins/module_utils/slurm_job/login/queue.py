@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import secrets
 from typing import Any, NamedTuple
@@ -35,21 +36,21 @@ class Queued(NamedTuple):
         return self.state in (*_ENDED, GONE)
 
 
-def parse_queue(text: str, token: str, run_id: str) -> Queued | None:
-    """A job is ours by its folder and never by its number alone, which Slurm uses again."""
+def parse_queue(text: str, token: str, run_id: str, job_id: str) -> Queued | None:
+    """Slurm uses numbers again, and a user may queue other jobs from our folder, so neither alone makes a job ours."""
     for row in text.split(token)[1:]:
-        job, state, start, nodes, left, reason, folder = row.split(f"|{token[:4]}|", 6)
-        if run_id in folder:
+        job, state, start, nodes, left, reason, script, folder = row.split(f"|{token[:4]}|", 7)
+        if run_id in folder and (job == job_id if job_id else script.endswith(f"{run_id}/job.sh")):
             return Queued(job, state, "" if reason == "None" else reason, said(start), nodes, left)
     return None
 
 
-def find(run: Run) -> Queued | None:
+def find(run: Run, job_id: str = "") -> Queued | None:
     token = secrets.token_hex(8)
-    columns = token + f"|{token[:4]}|".join(["%A", "%T", "%S", "%N", "%L", "%r", "%Z"])
+    columns = token + f"|{token[:4]}|".join(["%A", "%T", "%S", "%N", "%L", "%r", "%o", "%Z"])
     # By user, because for a job that it has forgotten squeue fails as it does when Slurm is down.
     text = ask("squeue", "--noheader", "--all", "--states=all", f"--user={os.getuid()}", f"--format={columns}")
-    return parse_queue(text, token, run.id)
+    return parse_queue(text, token, run.id, job_id)
 
 
 def _from_accounting(job_id: str, run: Run) -> Queued:
@@ -70,14 +71,23 @@ def log_tail(run: Run, lines: int) -> str:
     return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.rstrip("\n").split("\n")[-lines:])
 
 
+def read_status(run: Run) -> dict[str, Any]:
+    # Opening the folder makes an NFS client ask again which file has the name.
+    with contextlib.suppress(OSError):
+        os.scandir(run.folder).close()
+    return read_state(run.status)
+
+
 def look(record: Record) -> dict[str, Any] | None:
     """Slurm's view of the job and the job's own. None if sbatch never took it."""
-    if "end" in record:
-        return dict(record["end"])
     run = Run(record["folder"])
-    queued = find(run)
+    if end := record.get("end"):
+        # What was missing then may only have been late.
+        state = _from_accounting(end["id"], run).state if end["state"] == GONE else end["state"]
+        return {**end, "state": state, "status": read_status(run) or end["status"]}
+    queued = find(run, record.get("job_id", ""))
     # After the queue, so that a job which has ended there has written its last word.
-    status = read_state(run.status)
+    status = read_status(run)
     job_id = record.get("job_id") or status.get("job_id")
     if not queued and not job_id:
         return None

@@ -14,7 +14,7 @@ from typing import Any
 
 from ... import commands
 from ...errors import FleetError
-from ...files import dump_state, read_state, write_atomically
+from ...files import dump_state, write_atomically
 from .. import scripts
 from ..job import Job, Run, file_name
 from . import cluster, preflight, queue, storage
@@ -22,8 +22,8 @@ from .record import Record, Records
 
 REPLY_PREFIX = "gpufleet-reply: "
 # Ray's logs are on the nodes, and Slurm gives a job's steps no time once it ends them.
-RAY_NOTICE_SECONDS = 60
-_ORDERLY_STOP_SECONDS = 45
+RAY_NOTICE_SECONDS = 90
+_ORDERLY_STOP_SECONDS = 75
 # A user's own defaults would hide jobs, turn to another cluster, or make sbatch wait.
 _DEFAULTS = re.compile(
     r"(SQUEUE|SCANCEL|SCONTROL|SACCT)_|SLURM_(CLUSTERS|TIME_FORMAT)|SBATCH_(WAIT|ARRAY|CLUSTERS|GPUS)"
@@ -66,12 +66,15 @@ class Visit:
             shells["shell_in_job"] = _shell_command(run, within)
         return {
             **seen,
-            **{key: record.get(key) for key in ("name", "fingerprint", "has_command", "cancelled")},
+            **{key: record.get(key) for key in ("name", "fingerprint", "has_command")},
+            # The job may have come to its own end first.
+            "cancelled": bool(record.get("cancelled"))
+            and (seen["state"] == "CANCELLED" or not (seen["state"] == "COMPLETED" or "exit_code" in seen["status"])),
             "run": run.id,
             "was_seen_ended": "end" in record,
             "output": str(run.output),
             "log": str(run.log) if run.log.exists() or not seen["has_ended"] else None,
-            "is_purged": not run.output.exists(),
+            "is_purged": is_purged,
             "tail": queue.log_tail(run, self.request["log_lines"]),
             "commands": shells,
         }
@@ -79,7 +82,7 @@ class Visit:
     def _wait_for_news(self, run: Run) -> None:
         """Watches a file, which costs Slurm's controller nothing."""
         deadline = time.monotonic() + self.request.get("patience", 0)
-        while time.monotonic() < deadline and read_state(run.status).get("phase") == self.request.get("phase"):
+        while time.monotonic() < deadline and queue.read_status(run).get("phase") == self.request.get("phase"):
             time.sleep(1)
 
     def look(self) -> Reply:
@@ -88,7 +91,7 @@ class Visit:
         record, seen = self._last()
         if not seen:
             return {"job": None, "names": self.records.names()}
-        if seen["has_ended"] and "end" not in record and not self.request["check_mode"]:
+        if seen["has_ended"] and record.get("end") != seen and not self.request["check_mode"]:
             with self.records.locked():
                 current = self.records.read(self.name)
                 if current.get("folder") == record["folder"]:
@@ -169,9 +172,14 @@ class Visit:
         if seen["state"] == "RUNNING" and seen["status"].get("ray_started"):
             commands.attempt(["scancel", "--batch", "--signal=USR2", seen["id"]])
             deadline = time.monotonic() + _ORDERLY_STOP_SECONDS
-            while time.monotonic() < deadline and read_state(run.status).get("phase") != "ended":
+            while time.monotonic() < deadline and queue.read_status(run).get("phase") != "ended":
                 time.sleep(0.5)
-        cluster.ask("scancel", "--quiet", seen["id"])
+        try:
+            cluster.ask("scancel", "--quiet", seen["id"])
+        except FleetError:
+            with self.records.locked():
+                self.records.write(record)
+            raise
         return {"stopped": True}
 
 

@@ -9,11 +9,20 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils.slurm_job.login i
 from ansible_collections.gpufleet.cluster.plugins.module_utils.slurm_job.login.record import Records
 
 
-def test_a_job_is_ours_by_its_folder_alone():
-    rows = [("7", "/home/x\n7|RUNNING"), ("8", "/scratch/a|b/jobs/train/20261226-1-abcd/output")]
-    text = "".join("token" + "|toke|".join([job, "PENDING", "N/A", "", "1:00", "None", f"{at}\n"]) for job, at in rows)
-    assert queue.parse_queue(text, "token", "20261226-1-abcd") == ("8", "PENDING", "", "", "", "1:00")
-    assert queue.parse_queue(text, "token", "20261226-1-ffff") is None
+@pytest.mark.parametrize(("run", "number", "found"), [("ab12", "", "8"), ("ab12", "8", "8"), ("ab12", "6", None)])
+def test_a_job_is_ours_by_its_folder_and_its_number_or_script(run, number, found):
+    ours = "/scratch/a|b\n/jobs/train/ab12"
+    rows = [("6", "job.sh", "/home"), ("7", "(null)", f"{ours}/output"), ("8", f"{ours}/job.sh", f"{ours}/output")]
+    lines = ["|toke|".join([job, "PENDING", "N/A", "", "1:00", "None", *places]) for job, *places in rows]
+    queued = queue.parse_queue("".join(f"token{line}\n" for line in lines), "token", run, number)
+    assert queued == (found and (found, "PENDING", "", "", "", "1:00"))
+
+
+def test_a_status_that_comes_late_is_read_and_one_that_is_purged_is_kept(tmp_path):
+    record = {"folder": str(tmp_path), "end": {"id": "7", "state": "FAILED", "status": {"phase": "command"}}}
+    assert queue.look(record) == record["end"]
+    (tmp_path / "status.json").write_text('{"format": 1, "phase": "ended", "exit_code": 3}')
+    assert queue.look(record)["status"]["exit_code"] == 3
 
 
 def test_names_that_differ_get_files_that_differ():
