@@ -23,6 +23,7 @@ def parse(words: list[str]) -> argparse.Namespace:
         action.add_argument("--real-driver", action="store_true", help="add Debian's real NVIDIA drivers and kernel")
         action.add_argument("--schedulers", action="store_true", help="add Slurm and Kubernetes")
         action.add_argument("--determined", action="store_true", help="add PostgreSQL and Determined")
+        action.add_argument("--spark", action="store_true", help="add Spark and Java")
         action.add_argument("--training", action="store_true", help="add PyTorch, Chainer and 5,000 MNIST digits")
 
     split = words.index("--") if "--" in words else len(words)
@@ -46,6 +47,7 @@ def main(arguments: argparse.Namespace) -> int:
         training=arguments.training,
         schedulers=arguments.schedulers,
         with_determined=arguments.determined,
+        with_spark=arguments.spark,
     )
     if arguments.action == "run":
         return namespace.run_lab(f"run-{os.getpid()}", served, arguments.command)

@@ -32,6 +32,27 @@ def run_job(layout: Layout, job: ModuleType, request: Mapping[str, Any], limit: 
     raise FleetError(f"The smoke test could not run on the Ray head.\n{outcome.tail()}")
 
 
+def job_request(
+    head: str,
+    nodes: Sequence[str],
+    busy_gpus: Mapping[str, Sequence[int]],
+    timeout: float,
+    busy_timeout: float,
+    named_by: str = "NodeName",
+) -> dict[str, Any]:
+    """`named_by` is the field of `ray.nodes()` that `head` and `nodes` are values of."""
+    return {
+        "head": head,
+        "nodes": list(nodes),
+        "named_by": named_by,
+        "busy_gpus": busy_gpus,
+        "timeout": timeout,
+        "busy_timeout": busy_timeout,
+        "gpu_shares": GPU_SHARES,
+        "probe": cuda_smoke.program(),
+    }
+
+
 def observe(
     layout: Layout,
     head: str,
@@ -39,18 +60,10 @@ def observe(
     busy_gpus: Mapping[str, Sequence[int]],
     timeout: float,
     busy_timeout: float,
+    named_by: str = "NodeName",
 ) -> dict[str, Seen]:
-    request = {
-        "head": head,
-        "nodes": list(nodes),
-        "busy_gpus": busy_gpus,
-        "timeout": timeout,
-        "busy_timeout": busy_timeout,
-        "gpu_shares": GPU_SHARES,
-        "probe": cuda_smoke.program(),
-    }
     limit = 60 + 2 * timeout + len(GPU_SHARES) * (busy_timeout + 2 * timeout + 10)
-    return run_job(layout, smoke_job, request, limit)
+    return run_job(layout, smoke_job, job_request(head, nodes, busy_gpus, timeout, busy_timeout, named_by), limit)
 
 
 def _task(seen: Seen) -> tuple[Status, str]:

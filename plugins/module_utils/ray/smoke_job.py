@@ -56,7 +56,7 @@ class Job:
         self.ray = ray
         self.request = request
         ray.init(address=os.environ["RAY_ADDRESS"], log_to_driver=False, logging_level="ERROR")
-        self.alive = {node["NodeName"]: node for node in ray.nodes() if node["Alive"]}
+        self.alive = {node[request.get("named_by", "NodeName")]: node for node in ray.nodes() if node["Alive"]}
         # Taken now, because later our own tasks count as use.
         self.busy_at_start = self._nodes_with_gpus_in_use()
         self.nodes = [name for name in request["nodes"] if name in self.alive]

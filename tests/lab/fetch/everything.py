@@ -17,6 +17,7 @@ from tests.lab.fetch.ray_image import ray_image
 from tests.lab.fetch.repositories import repository
 from tests.lab.fetch.rpm_repositories import rpm_repositories
 from tests.lab.fetch.slurm import slurm_repositories
+from tests.lab.fetch.spark import spark
 from tests.lab.fetch.standin_packages import standin_packages
 from tests.lab.fetch.training import cpu_torch, digits_wheel, job_wheelhouse
 from tests.lab.fetch.vendors import vendor_list
@@ -25,7 +26,12 @@ from tests.lab.systems import SYSTEMS
 
 
 def fetch_everything(
-    *, real_driver: bool, training: bool = False, schedulers: bool = False, with_determined: bool = False
+    *,
+    real_driver: bool,
+    training: bool = False,
+    schedulers: bool = False,
+    with_determined: bool = False,
+    with_spark: bool = False,
 ) -> dict[str, Path]:
     # Labs may start together, and apt takes one caller at a time.
     with exclusively("machine"):
@@ -55,6 +61,8 @@ def fetch_everything(
         served |= kubernetes() | helm()
     if with_determined:
         served |= determined()
+    if with_spark:
+        served |= spark()
     if real_driver:
         packages = debs.EVERYDAY_PACKAGES["debian12"] + debs.DRIVER_PACKAGES + debs.LEGACY_PACKAGES + debs.VM_PACKAGES
         real = debs.real_packages("real-driver", "debian12", packages)

@@ -1,0 +1,113 @@
+"""What a run asks of the driver host."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from ..checks import check
+from ..errors import FleetError
+from . import host, lifecycle, proof
+from .places import Places
+from .request import Request
+from .sizing import Size
+
+Result = dict[str, Any]
+
+
+def _public(run: Mapping[str, Any]) -> Result:
+    """The fingerprints are of secrets too."""
+    return {name: value for name, value in run.items() if name != "fingerprints"}
+
+
+def observe(places: Places, request: Request, reached_at: str) -> Result:
+    """What stands in the way of a start is in `problem`, as it need not stop a status or a shutdown."""
+    run = lifecycle.look(places)
+    result = {"run": _public(run), "user": [os.getuid(), os.getgid()]}
+    try:
+        result["spark"] = lifecycle.survey(request)
+        lifecycle.driver_address(request, reached_at)
+    except FleetError as error:
+        result["problem"] = str(error)
+    if run["phase"] in ("starting", "running"):
+        try:
+            lifecycle.refuse_changes(request, run)
+        except FleetError as error:
+            result["conflict"] = str(error)
+    return result
+
+
+def _running(places: Places, run: Mapping[str, Any], fewest: int, timeout: float) -> Result:
+    found = proof.describe(places, fewest if timeout else 0, timeout)
+    size = Size(**run["size"])
+    head, dashboard_port = run["address"].rpartition(":")[0], run["dashboard_port"]
+    cluster = {
+        "ray_version": run["ray_version"],
+        "python_version": host.in_use(places)["python_version"],
+        "nodes_alive": len(found["nodes"]),
+        "gpus": sum(node["gpus"] for node in found["nodes"]),
+        "resources": found["resources"],
+        "address": run["address"],
+        "dashboard_url": f"http://127.0.0.1:{dashboard_port}",
+        "client_address": f"{head}:{run['client_port']}",
+        "token_file": str(places.ray.token) if Request(run["ray_version"]).release.has_tokens else "",
+        "run_script": str(places.ray.run_script),
+    }
+    nodes = [{**node, "checks": [] if node["is_head"] else [proof.shape(node, size)]} for node in found["nodes"]]
+    return {"cluster": cluster, "ray_nodes": nodes, "checks": [proof.count(nodes, fewest)]}
+
+
+def status(places: Places) -> Result:
+    run = lifecycle.look(places)
+    result = {"run": _public(run)}
+    if run["phase"] == "running" and places.ray.run_script.exists():
+        return {**result, **_running(places, run, run["size"]["min_workers"], 0)}
+    if run["phase"] == "failed":
+        return {**result, "checks": [check("ray", "fail", f"Ray has ended. {lifecycle.why_failed(places, run)}")]}
+    state = "still starting, or not yet checked" if run["phase"] in ("starting", "running") else "not running"
+    return {**result, "checks": [check("ray", "warn", f"Ray is {state}. Run with spark_action start")]}
+
+
+def start(places: Places, request: Request, reached_at: str) -> Result:
+    """A failure is a check, so that the caller still learns of the run whose logs it should collect."""
+    before = lifecycle.look(places).get("id")
+    result: Result = {"checks": []}
+    try:
+        is_new = lifecycle.start(places, request, reached_at)
+        run = lifecycle.look(places)
+        result = _running(places, run, max(run["size"]["min_workers"], 1), request.timeout)
+        verb = "started" if is_new else "found running"
+        result["checks"].insert(0, check("ray", "pass", f"{verb}, with {Size(**run['size'])}"))
+        checks = proof.gpu_check(places, result["ray_nodes"])
+        for node in result["ray_nodes"]:
+            node["checks"] += checks.get(node["id"], [])
+    except FleetError as error:
+        result["checks"].append(check("ray", "fail", str(error)))
+    run = lifecycle.look(places)
+    return {**result, "run": _public(run), "changed": run.get("id") != before}
+
+
+def stop(places: Places) -> Result:
+    run = lifecycle.look(places)
+    if run["phase"] in ("absent", "stopped"):
+        return {"run": _public(run), "checks": [check("ray_stop", "skip", "Ray was not running")]}
+    addresses = []
+    if run["phase"] == "running":
+        # A head that does not answer must still be stopped.
+        with contextlib.suppress(FleetError):
+            addresses = [node["address"] for node in proof.describe(places)["nodes"]]
+    lifecycle.stop(places)
+    if run["phase"] == "failed":
+        done = check("ray_stop", "warn", f"Ray had already ended. {run['error']}".splitlines()[0])
+    else:
+        done = check("ray_stop", "pass", "shut down")
+    return {"changed": True, "run": _public(lifecycle.look(places)), "held": addresses, "checks": [done]}
+
+
+def rehearse(places: Places, request: Request, step: str) -> Result:
+    run = lifecycle.look(places)
+    is_up = run["phase"] in ("starting", "running")
+    is_due = is_up if step == "stop" else not is_up or request.differences(run["fingerprints"])
+    return {"changed": bool(is_due), "actions": [f"{step} Ray"] if is_due else []}

@@ -1,0 +1,26 @@
+---
+spark_action: start
+spark_master_url: ""
+spark_master_ui_url: ""
+spark_home: ""
+spark_driver_address: ""
+spark_app_conf: {}
+spark_timeout: 10m
+spark_ray_workers: ""
+spark_ray_min_workers: ""
+spark_ray_max_workers: ""
+spark_ray_worker_cpus: ""
+spark_ray_worker_gpus: ""
+spark_ray_keep: true
+spark_ray_log_dir: ""
+spark_ray_temp_dir: ""
+spark_ray_token: ""
+spark_ray_env: {}
+spark_ray_options: {}
+spark_ray_version: "2.61.0"
+spark_ray_pip_packages: []
+spark_ray_python_version: ""
+spark_ray_python_mirror: ""
+spark_ray_python_catalog: ""
+spark_notebook_file: ""
+spark_notebook_secret: ""
