@@ -22,8 +22,12 @@ _MARK = "gpufleet-environment"
 class Installation(NamedTuple):
     home: Path
     version: str
-    defaults: dict[str, str]
+    defaults_text: str
     environment: dict[str, str]
+
+    @property
+    def defaults(self) -> dict[str, str]:
+        return properties(self.defaults_text)
 
 
 def login_environment() -> dict[str, str]:
@@ -56,6 +60,12 @@ def properties(text: str) -> dict[str, str]:
     return {match[1]: re.sub(r"\\([:=])", r"\1", match[2]) for match in found if match}
 
 
+def with_properties(text: str, conf: Mapping[str, str]) -> str:
+    """Java takes the last value of a key. The empty line ends one that `text` leaves open."""
+    escapes = str.maketrans({"\\": "\\\\", "\n": "\\n", "\r": "\\r", ":": "\\:"})
+    return f"{text}\n\n" + "".join(f"{key}={value}".translate(escapes) + "\n" for key, value in conf.items())
+
+
 def find(given: str, environment: Mapping[str, str]) -> Installation:
     candidates = [Path(given).expanduser()] if given else list(dict.fromkeys(_homes(environment)))
     home = next((folder for folder in candidates if _version(folder)), None)
@@ -65,7 +75,7 @@ def find(given: str, environment: Mapping[str, str]) -> Installation:
             "Set spark_home to the folder on the driver that holds bin/spark-submit and jars."
         )
     settings = Path(environment.get("SPARK_CONF_DIR") or home / "conf") / "spark-defaults.conf"
-    return Installation(home, _version(home), properties(read_text(settings)), {**environment, "SPARK_HOME": str(home)})
+    return Installation(home, _version(home), read_text(settings), {**environment, "SPARK_HOME": str(home)})
 
 
 def master_problem(master: str) -> str:

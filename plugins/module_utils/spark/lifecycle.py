@@ -105,7 +105,6 @@ def _launch(places: Places, request: Request, reached_at: str) -> None:
     if request.release.has_tokens:
         token.store(places.ray, request.token or token.read(places.ray) or secrets.token_hex(32), Changes(False))
     order = {
-        "conf": {**request.conf, **_conf(places, size, found, spark.defaults)},
         "arguments": arguments.for_setup(replace(request, log_dir=log_dir, **size._asdict())),
         "env": request.env,
         "has_token": request.release.has_tokens,
@@ -115,15 +114,17 @@ def _launch(places: Places, request: Request, reached_at: str) -> None:
         stale.unlink(missing_ok=True)
     write_atomically(places.order, dump_state(order).encode(), 0o600)
     write_atomically(places.program, inspect.getsource(session).encode(), 0o600)
-    # Only what Java needs before it starts is on the command line, because other settings may be secrets.
-    early = {
-        **{key: value for key, value in request.conf.items() if key.startswith(("spark.driver.", "spark.jars"))},
+    conf = {
+        **request.conf,
+        **_conf(places, size, found, spark.defaults),
         "spark.driver.host": address,
-        "spark.pyspark.python": places.python,
-        "spark.pyspark.driver.python": places.python,
+        "spark.pyspark.python": str(places.python),
+        "spark.pyspark.driver.python": str(places.python),
     }
+    # Settings may be secrets, so none is on the command line. This file replaces the site's own.
+    write_atomically(places.properties, installation.with_properties(spark.defaults_text, conf).encode(), 0o600)
     submit = [str(spark.home / "bin/spark-submit"), "--master", found["master"], "--deploy-mode", "client"]
-    submit += ["--name", APPLICATION_NAME, *(word for key in early for word in ("--conf", f"{key}={early[key]}"))]
+    submit += ["--name", APPLICATION_NAME, "--properties-file", str(places.properties)]
     run_id = secrets.token_hex(8)
     # A token or an address in the user's profile is another cluster's.
     inherited = {name: value for name, value in spark.environment.items() if not name.startswith("RAY_")}
@@ -213,5 +214,5 @@ def stop(places: Places) -> None:
         _end_processes(places)
         status = {**read_state(places.status), "phase": "stopped", "error": ""}
         write_atomically(places.status, dump_state(status).encode(), 0o600)
-        for path in (places.ray.run_script, places.order):
+        for path in (places.ray.run_script, places.order, places.properties):
             path.unlink(missing_ok=True)

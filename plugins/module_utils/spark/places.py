@@ -20,6 +20,7 @@ class Places:
         self.live = self.root / "live"
         self.record = self.live / "run.json"
         self.order = self.live / "order.json"
+        self.properties = self.live / "spark.conf"
         self.status = self.live / "status.json"
         self.stop_file = self.live / "stop"
         self.program = self.live / "driver.py"

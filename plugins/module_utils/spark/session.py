@@ -147,10 +147,7 @@ class Application:
         from pyspark.sql import SparkSession
 
         _check_node_options(self.order["arguments"])
-        builder = SparkSession.builder
-        for key, value in self.order["conf"].items():
-            builder = builder.config(key, value)
-        self.spark = builder.getOrCreate()
+        self.spark = SparkSession.builder.getOrCreate()
         self.note(application=self.spark.sparkContext.applicationId, spark_ui_url=self.spark.sparkContext.uiWebUrl)
         token = {"RAY_AUTH_TOKEN": (self.folder / "token").read_text()} if self.order["has_token"] else {}
         start_ray(self.order["arguments"], {**self.order["env"], **token}, self._created)
