@@ -32,9 +32,10 @@ class ActionModule(SparkHostAction):
         remote = shell.join_path(shell.tmpdir or self._make_tmp_path(), "logs.tar.gz")
         local = Path(arguments["archive"], f"{name}.tar.gz").absolute()
         result = super().visit({**arguments, "archive": remote}, variables)
-        if not result.get("packed"):
-            return result
         is_new = not local.exists()
+        # A host may have cleared Ray's logs since they were collected.
+        if not result.get("packed") or not (is_new or result["folder"]):
+            return result
         try:
             local.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
             self._connection.fetch_file(remote, str(local))

@@ -9,7 +9,7 @@ from ..module_utils.files import Changes
 from ..plugin_utils import groups, report
 from ..plugin_utils import variables as names
 from ..plugin_utils.actions import ControllerAction, Values
-from ..plugin_utils.spark import action, notebook, plan
+from ..plugin_utils.spark import action, description, notebook, plan
 
 
 class ActionModule(ControllerAction):
@@ -24,7 +24,7 @@ class ActionModule(ControllerAction):
         known = names.known_names()
         raise_any(names.problems(variables, lambda name: self._templar.template(variables[name]), known))
         wanted = action.read(variables, self._templar.template)
-        checks = [check("variables", "warn", warning) for warning in names.near_misses(variables, known)]
+        checks = [check("variables", "warn", warning) for warning in description.ignored(variables, known)]
         if wanted.action != "notebook":
             raise_any(
                 plan.group_problems(arguments["drivers"], arguments["workers"], groups.unparsed_sources(variables))

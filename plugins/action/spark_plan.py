@@ -17,4 +17,11 @@ class ActionModule(ControllerAction):
         hosts = {name: own["host"] for name, own in results.items() if "names" in own.get("host", {})}
         wanted = action.read(variables, self._templar.template)
         plan = Plan(wanted, hosts, driver).decide([name for name in results if name not in hosts])
-        return {"steps": plan.steps, "checks": plan.checks, "node_checks": plan.node_checks, "installs": plan.installs}
+        given = wanted.request.options
+        return {
+            "steps": plan.steps,
+            "checks": plan.checks,
+            "node_checks": plan.node_checks,
+            "installs": plan.installs,
+            "node_options": {kind: list(given[kind]) for kind in given if kind.endswith("_node_options")},
+        }

@@ -14,6 +14,7 @@ options:
   step: {description: What to do., type: str, choices: [look, prepare, logs, remove], required: true}
   log_dir: {description: Where Ray leaves its logs. When empty it is below the prefix., type: str, default: ""}
   recipe: {description: As for M(gpufleet.cluster.ray_environment)., type: dict}
+  node_options: {description: Names of options of C(ray start) to check for each kind of node., type: dict, default: {}}
   starter: {description: On the driver the user and group id that start Ray., type: list, elements: int, default: []}
   wheelhouse: {description: Folder or URL of wheels. When set no index is asked., type: str, default: ""}
   upload: {description: O(wheelhouse) is a folder of the controller and is sent along., type: bool, default: false}
@@ -45,7 +46,7 @@ from ..module_utils.errors import FleetError
 from ..module_utils.files import Changes
 from ..module_utils.ray.environment import Recipe
 from ..module_utils.ray.sources import Sources, unpacked
-from ..module_utils.spark import host, logs
+from ..module_utils.spark import host, logs, node_options
 from ..module_utils.spark.places import Places
 from ..module_utils.spark.request import with_our_names
 
@@ -55,6 +56,7 @@ OPTIONS = {
     **{name: {"type": "str", "default": ""} for name in _TEXTS},
     "step": {"type": "str", "choices": ["look", "prepare", "logs", "remove"], "required": True},
     "recipe": {"type": "dict"},
+    "node_options": {"type": "dict", "default": {}},
     "starter": {"type": "list", "elements": "int", "default": []},
     "upload": {"type": "bool", "default": False},
     "extra_index_urls": {"type": "list", "elements": "str", "default": []},
@@ -69,8 +71,11 @@ def _prepare(places: Places, arguments: Arguments, changes: Changes) -> Argument
             host.prepare(places, recipe, Sources(wheelhouse, *others), arguments["log_dir"], starter, changes)
         except FleetError as error:
             raise FleetError(with_our_names(str(error))) from None
+    is_ready = not (changes.check_mode and changes.actions)
+    if is_ready and starter:
+        node_options.require_known(places.python, arguments["node_options"])
     ready = check("ray_environment", "pass", f"Ray {recipe.ray_version} on Python {recipe.python_version}")
-    return {**changes.result(), "checks": [] if changes.check_mode and changes.actions else [ready]}
+    return {**changes.result(), "checks": [ready] if is_ready else []}
 
 
 def work(arguments: Arguments, check_mode: bool) -> Arguments:

@@ -55,7 +55,8 @@ def _running(places: Places, run: Mapping[str, Any], fewest: int, timeout: float
         "token_file": str(places.ray.token) if Request(run["ray_version"]).release.has_tokens else "",
         "run_script": str(places.ray.run_script),
     }
-    nodes = [{**node, "checks": [] if node["is_head"] else [proof.shape(node, size)]} for node in found["nodes"]]
+    answers = check("ray_head", "pass", "the head answers")
+    nodes = [{**node, "checks": [answers if node["is_head"] else proof.shape(node, size)]} for node in found["nodes"]]
     return {"cluster": cluster, "ray_nodes": nodes, "checks": [proof.count(nodes, fewest)]}
 
 
@@ -110,4 +111,5 @@ def rehearse(places: Places, request: Request, step: str) -> Result:
     run = lifecycle.look(places)
     is_up = run["phase"] in ("starting", "running")
     is_due = is_up if step == "stop" else not is_up or request.differences(run["fingerprints"])
-    return {"changed": bool(is_due), "actions": [f"{step} Ray"] if is_due else []}
+    checks = [] if step == "stop" or is_due else [check("ray", "skip", "running, and not checked in check mode")]
+    return {"changed": bool(is_due), "actions": [f"{step} Ray"] if is_due else [], "checks": checks}

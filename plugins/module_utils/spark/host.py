@@ -6,22 +6,22 @@ import contextlib
 import fcntl
 import os
 import shlex
+import shutil
 import socket
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from ..errors import FleetError, raise_any
 from ..files import Changes, Owner, read_text
 from ..folders import claim, folder_problems, is_ours
 from ..node import addresses, pci, pythons
 from ..ray import environment, uv
 from ..ray.releases import Release
 from ..ray.sources import Sources, is_url, wheelhouse_folder
+from . import executors
 from .arguments import node_environment
 from .places import Places
 
-_SPARK_WORKER = "org.apache.spark.deploy.worker.Worker"
 # Ray changes this file's mode at each start, which only its owner may do.
 RAY_LOCK = Path("/tmp/ray_on_spark_worker_startup_barrier_lock.lock")
 DISCOVERY_SCRIPT = r"""#!/bin/sh
@@ -41,28 +41,6 @@ echo "{\"name\": \"gpu\", \"addresses\": [$addresses]}"
 """
 
 
-def command_lines() -> Iterator[tuple[Path, str]]:
-    for process in Path("/proc").glob("[0-9]*"):
-        yield process, read_text(process / "cmdline")
-
-
-def _executor_uid() -> int | None:
-    """A standalone worker's executors run as it does. YARN may run them as anybody."""
-    for process, line in command_lines():
-        if _SPARK_WORKER in line.split("\0"):
-            with contextlib.suppress(OSError):
-                return process.stat().st_uid
-    return None
-
-
-def closed_folder(path: Path, uid: int) -> str:
-    """A folder on the way that is closed to all but its owner, who is not this user."""
-    for folder in (path, *path.parents):
-        if uid and folder.is_dir() and folder.stat().st_uid != uid and not folder.stat().st_mode & 0o011:
-            return str(folder)
-    return ""
-
-
 def in_use(places: Places) -> dict[str, Any]:
     """The stamp of the environment that executors are led to."""
     script = read_text(places.python)
@@ -71,17 +49,29 @@ def in_use(places: Places) -> dict[str, Any]:
     )
 
 
+def _log_dir_problems(folder: Path, user: executors.User | None) -> Iterator[str]:
+    if not folder.is_dir():
+        yield from folder_problems(folder, "spark_ray_log_dir")
+    elif user and not user.may(executors.WRITE, folder):
+        yield (
+            f"spark_ray_log_dir {folder} is closed to Spark's executors, which run as user id {user.uid}, so Ray "
+            "would drop its logs. Let them write there, or name a folder that does not exist yet."
+        )
+
+
 def observe(places: Places, sources: Sources, log_dir: str) -> dict[str, Any]:
-    uid = _executor_uid()
+    user = executors.user()
+    uid = user.uid if user else None
     problems = list(folder_problems(places.root, "gpufleet_prefix"))
     if places.prefix.exists() and places.prefix.stat().st_uid not in (0, os.getuid()):
         problems.append(f"gpufleet_prefix {places.prefix} belongs to another user. Choose a folder of your own.")
     for variable, path in (("gpufleet_prefix", places.prefix), ("spark_ray_log_dir", Path(log_dir or "/"))):
-        if closed := closed_folder(path, uid or 0):
+        if user and (closed := user.barrier(path)):
             problems.append(
                 f"Spark's executors run as user id {uid}, and cannot reach {path}, as {closed} is private. "
                 f"Set {variable} to a folder that they can reach, such as one in /var/tmp."
             )
+    problems += _log_dir_problems(Path(log_dir or places.default_log_dir), user)
     if missing := uv.missing_packages(places.ray.root, sources):
         problems.append(f"This host cannot download Ray. Install {' and '.join(missing)}, or set gpufleet_wheelhouse.")
     on_host = not sources.wheelhouse or is_url(sources.wheelhouse) or wheelhouse_folder(sources.wheelhouse).is_dir()
@@ -91,6 +81,8 @@ def observe(places: Places, sources: Sources, log_dir: str) -> dict[str, Any]:
         "discovery_script": str(places.discovery_script),
         "names": [socket.gethostname(), *(address.ip for address in addresses.local_addresses())],
         "executor_uid": uid,
+        "memory": os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
+        "shared_memory": shutil.disk_usage("/dev/shm").total,
         "lock_uid": RAY_LOCK.stat().st_uid if RAY_LOCK.exists() else None,
         "gpus": [gpu._asdict() for gpu in pci.scan(Path("/")).gpus],
         "pythons": pythons.find(for_other_user=places.ray.system or uid not in (None, os.getuid())),
@@ -108,18 +100,9 @@ def launcher(folder: Path, variables: Mapping[str, str], command: str) -> str:
 
 def _prepare_log_dir(folder: Path, changes: Changes) -> None:
     # The executors may run as any user. A folder that exists keeps its mode.
-    if not folder.is_dir():
-        raise_any(folder_problems(folder, "spark_ray_log_dir"))
-        if changes.needed(f"prepare {folder}"):
-            folder.mkdir(parents=True, exist_ok=True)
-            folder.chmod(0o1777)
-        return
-    uid, status = _executor_uid(), folder.stat()
-    if uid and status.st_uid != uid and not status.st_mode & 0o022:
-        raise FleetError(
-            f"spark_ray_log_dir {folder} is closed to Spark's executors, which run as user id {uid}, so Ray would drop "
-            "its logs. Let them write there, or name a folder that does not exist yet."
-        )
+    if not folder.is_dir() and changes.needed(f"prepare {folder}"):
+        folder.mkdir(parents=True, exist_ok=True)
+        folder.chmod(0o1777)
 
 
 @contextlib.contextmanager

@@ -8,7 +8,7 @@ import tarfile
 from pathlib import Path
 
 from ..checks import check
-from .host import command_lines
+from .executors import command_lines
 from .lifecycle import wait_until
 from .places import Places
 

@@ -92,15 +92,16 @@ def main(request: dict[str, Any]) -> dict[str, Any]:
     return describe(request["fewest"], request["timeout"])
 
 
-def _check_node_options(arguments: dict[str, Any]) -> None:
-    """Ray would find a wrong one only on the executors, and wait two minutes to say so."""
-    from ray.scripts.scripts import start
+def _use_default_profile(context: Any) -> None:
+    """Under dynamic allocation Spark refuses Ray's profile, which has GPUs for tasks and none for executors.
 
-    flags = {flag for option in start.params for flag in (*option.opts, *option.secondary_opts) if flag[1] == "-"}
-    known = sorted(flag[2:].replace("-", "_") for flag in flags)
-    for kind in ("head_node_options", "worker_node_options"):
-        for name in set(arguments.get(kind, ())) - set(known):
-            raise ValueError(f"spark_ray_options.{kind}.{name} is no option of `ray start`. Use: {', '.join(known)}.")
+    The application's own profile is one Ray worker too.
+    """
+    from pyspark.resource import ResourceProfile
+    from ray.util.spark import cluster_init
+
+    profile = ResourceProfile(context._jsc.sc().resourceProfileManager().defaultResourceProfile())
+    cluster_init._create_resource_profile = lambda *_: profile
 
 
 class Application:
@@ -146,9 +147,10 @@ class Application:
     def start(self) -> None:
         from pyspark.sql import SparkSession
 
-        _check_node_options(self.order["arguments"])
         self.spark = SparkSession.builder.getOrCreate()
         self.note(application=self.spark.sparkContext.applicationId, spark_ui_url=self.spark.sparkContext.uiWebUrl)
+        if self.spark.conf.get("spark.dynamicAllocation.enabled") == "true":
+            _use_default_profile(self.spark.sparkContext)
         token = {"RAY_AUTH_TOKEN": (self.folder / "token").read_text()} if self.order["has_token"] else {}
         start_ray(self.order["arguments"], {**self.order["env"], **token}, self._created)
         self.note(phase="running")

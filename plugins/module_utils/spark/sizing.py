@@ -103,8 +103,14 @@ def choose(request: Request, cluster: Mapping[str, Any], mib: int, view: str = "
 def spark_conf(size: Size, defaults: Mapping[str, str], discovery_script: str) -> dict[str, str]:
     """The settings that make one executor hold exactly one Ray worker."""
     conf = {
-        "spark.dynamicAllocation.enabled": "false",
-        "spark.executor.instances": size.max_workers,
+        # So that a worker which Ray gives up goes back to Spark. One that runs is a task, and is never idle.
+        "spark.dynamicAllocation.enabled": str(size.min_workers < size.max_workers).lower(),
+        "spark.dynamicAllocation.shuffleTracking.enabled": "true",
+        "spark.dynamicAllocation.minExecutors": size.min_workers,
+        "spark.dynamicAllocation.initialExecutors": size.min_workers,
+        "spark.dynamicAllocation.maxExecutors": size.max_workers,
+        "spark.dynamicAllocation.executorIdleTimeout": "10s",
+        "spark.executor.instances": size.min_workers,
         "spark.cores.max": size.max_workers * size.cpus,
         "spark.executor.cores": size.cpus,
         "spark.task.cpus": size.cpus,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,9 +17,11 @@ from ...module_utils.spark.arguments import node_environment
 from ...module_utils.spark.request import Request, with_our_names
 from ...module_utils.versions import minor
 from ..fields import Fields
+from ..variables import near_misses
 from . import options
 
 PREFIX = "spark_"
+_RAY_PREFIX = "spark_ray_"
 ACTIONS = ("start", "status", "stop", "restart", "prepare", "remove", "notebook")
 DEFAULT_RAY = "2.61.0"
 _LONGEST_TEMP_ROOT = LONGEST_TEMP_DIR + len(SESSIONS_FOLDER) - len("ray-9999-12345678")
@@ -91,7 +93,8 @@ def _environment(fields: Fields, release: Release) -> dict[str, str]:
             fields.problems.append(f"spark_ray_env cannot set {name}, which gpufleet or Spark decides. Remove it.")
     if variables and not release.has_tokens:
         fields.problems.append(
-            f"spark_ray_env needs Ray 2.52 or later. With {release.version}, set spark.executorEnv.NAME in spark_app_conf."
+            f"spark_ray_env needs Ray 2.52 or later. With {release.version}, "
+            "set spark.executorEnv.NAME in spark_app_conf."
         )
     return variables
 
@@ -171,6 +174,16 @@ def _check_notebook(fields: Fields, request: Request, secret: str) -> None:
         fields.problems.append(
             "spark_ray_pip_packages holds a URL with a login, which a notebook would show. Remove it."
         )
+
+
+def ignored(names: Iterable[str], known: Collection[str]) -> Iterator[str]:
+    """Only warnings, because those who run Spark have variables of their own with our prefix."""
+    ours = ", ".join(sorted(name for name in known if name.startswith(_RAY_PREFIX)))
+    for name in sorted(names):
+        if misses := list(near_misses([name], known)):
+            yield from misses
+        elif name.startswith(_RAY_PREFIX) and name not in known:
+            yield f"{name} is not a gpufleet variable, and is ignored. There are: {ours}."
 
 
 def parse(variables: Mapping[str, Any]) -> Description:

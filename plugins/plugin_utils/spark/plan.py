@@ -18,17 +18,20 @@ from .description import Description
 Facts = Mapping[str, Any]
 # The driver comes first.
 Hosts = Mapping[str, Facts]
+_EXAMPLE = "examples/spark/hosts.yml is an example."
 _NEWEST_FOR_SPARK_3 = "3.11"
+# Both as in ray.util.spark.
+_RAY_MEMORY_SHARE = 0.8
+_FEWEST_STRICT_CPUS = 4
 
 
 def group_problems(drivers: Sequence[str], workers: Sequence[str], unparsed: Sequence[str]) -> Iterator[str]:
-    example = "examples/spark/hosts.yml is an example."
     if unparsed:
-        yield f"The inventory {', '.join(unparsed)} is missing or could not be parsed. See the warnings above. {example}"
+        yield f"The inventory {', '.join(unparsed)} is missing or could not be parsed. See the warnings above."
     elif len(drivers) != 1:
-        yield f"The group spark_driver has {counted(len(drivers), 'host')}. Put in it one host with spark-submit. {example}"
+        yield f"The group spark_driver has {counted(len(drivers), 'host')}. Give it one with spark-submit. {_EXAMPLE}"
     elif not workers:
-        yield f"The group spark_workers is empty. Put in it every host that runs Spark's executors. {example}"
+        yield f"The group spark_workers is empty. Put in it every host that runs Spark's executors. {_EXAMPLE}"
 
 
 def host_of(hosts: Hosts, *names: str) -> str:
@@ -59,25 +62,32 @@ def _undeclared(hosts: Hosts, workers: Sequence[Facts]) -> dict[str, str]:
     }
 
 
-def _user_problems(hosts: Hosts, driver_uid: int) -> Iterator[tuple[str, str]]:
-    driver = next(iter(hosts))
-    for name, facts in hosts.items():
-        uid = driver_uid if name == driver else facts["executor_uid"]
-        if facts["executor_uid"] not in (None, uid):
+def _user_problems(facts: Facts, uid: int | None) -> Iterator[str]:
+    """For a host where Ray would run as this user."""
+    if facts["executor_uid"] not in (None, uid):
+        yield (
+            f"Spark's executors run here as user id {facts['executor_uid']}, and the driver would run as {uid}. "
+            "Ray on Spark cannot share a host between users. Log in as that user, or choose another driver."
+        )
+    elif uid and facts["lock_uid"] not in (None, uid):
+        yield (
+            f"{RAY_LOCK} belongs to user id {facts['lock_uid']}, so Ray cannot start here as {uid}. Have it and "
+            "/tmp/ray_on_spark_worker_port_allocation.txt removed, once that user's Ray has ended."
+        )
+
+
+def _memory_problems(options: Facts, facts: Facts, workers: int) -> Iterator[str]:
+    """For a host that may get this many workers. Ray would shrink the store unasked, and promise the memory."""
+    store = options.get("object_store_memory_worker_node", 0)
+    limits = {
+        "object_store_memory_worker_node": ("/dev/shm", int(facts["shared_memory"] / workers * _RAY_MEMORY_SHARE)),
+        "memory_worker_node": ("memory", facts["memory"] // workers - store),
+    }
+    for option, (source, most) in limits.items():
+        if options.get(option, 0) > max(most, 0):
             yield (
-                name,
-                (
-                    f"Spark's executors run here as user id {facts['executor_uid']}, and the driver would run as {uid}. "
-                    "Ray on Spark cannot share a host between users. Log in as that user, or choose another driver."
-                ),
-            )
-        elif uid and facts["lock_uid"] not in (None, uid):
-            yield (
-                name,
-                (
-                    f"{RAY_LOCK} belongs to user id {facts['lock_uid']}, so Ray cannot start here as {uid}. Have it and "
-                    "/tmp/ray_on_spark_worker_port_allocation.txt removed, once that user's Ray has ended."
-                ),
+                f"spark_ray_options.{option} is {options[option]}, and this host's {source} has to serve "
+                f"{counted(workers, 'worker')}. Use at most {max(most, 0)} bytes, or give each worker more CPUs."
             )
 
 
@@ -120,10 +130,31 @@ class Plan:
                     "all. Set the same gpufleet_prefix for every host.",
                 )
 
+    def _check_workers(self, workers: Sequence[Facts], size: sizing.Size, executor_mib: int) -> None:
+        options, problems = self.wanted.request.options, []
+        if options.get("strict_mode") and size.cpus < _FEWEST_STRICT_CPUS:
+            problems.append(
+                f"spark_ray_options.strict_mode refuses workers of {size.shape}. "
+                f"Set spark_ray_worker_cpus to {_FEWEST_STRICT_CPUS} or more, or leave strict_mode out."
+            )
+        for worker in workers:
+            slots = sizing.slots(worker["total"], size.cpus, size.gpus, executor_mib)
+            name = host_of(self.hosts, worker["host"], worker["address"])
+            if slots and name:
+                for problem in _memory_problems(options, self.hosts[name], slots):
+                    self._fail(name, "host", problem)
+            elif slots:
+                problems.append(
+                    f"Spark's worker {worker['host']} could be given a Ray worker, and would lack Ray. "
+                    "Add its host to the group spark_workers."
+                )
+        raise_any(problems)
+
     def _check_capacity(self, spark: Facts) -> None:
         request, cluster = self.wanted.request, spark["cluster"]
-        for name, problem in _user_problems(self.hosts, self.driver["user"][0]):
-            self._fail(name, "host", problem)
+        for position, (name, facts) in enumerate(self.hosts.items()):
+            for problem in _user_problems(facts, facts["executor_uid"] if position else self.driver["user"][0]):
+                self._fail(name, "host", problem)
         workers = cluster.get("workers", [])
         undeclared = _undeclared(self.hosts, workers) if request.gpus != 0 else {}
         offers_none = not any(worker["total"]["gpus"] for worker in workers)
@@ -133,13 +164,7 @@ class Plan:
             raise FleetError("Spark offers no GPU. Declare them, or set spark_ray_worker_gpus to 0 to go without.")
         # A restart gives back what our own application holds.
         size = sizing.choose(request, cluster, spark["executor_mib"], "total" if self.is_up else "free")
-        raise_any(
-            f"Spark's worker {worker['host']} could be given a Ray worker, and would lack Ray. "
-            "Add its host to the group spark_workers."
-            for worker in workers
-            if sizing.slots(worker["total"], size.cpus, size.gpus, spark["executor_mib"])
-            and not host_of(self.hosts, worker["host"], worker["address"])
-        )
+        self._check_workers(workers, size, spark["executor_mib"])
         if cluster:
             self.checks.append(check("spark", "pass", f"Spark {spark['version']} has room for {size}"))
         else:
@@ -172,7 +197,7 @@ class Plan:
             self.checks.append(check("ray_token", "warn", f"{danger}. Use 2.52 or later"))
         # The logs of a cluster that has ended by itself are collected before its record is replaced.
         clears = not is_kept and self.driver["run"]["phase"] not in ("absent", "stopped")
-        return [*["stop"] * clears, "prepare", "start", *["stop_after"] * (not self.wanted.keep)]
+        return ["prepare", *["stop"] * clears, "start", *["stop_after"] * (not self.wanted.keep)]
 
     def decide(self, failed_hosts: Sequence[str]) -> Plan:
         """`failed_hosts` could not be looked at. A cluster can be asked and stopped without them."""

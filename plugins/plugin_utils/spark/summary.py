@@ -60,6 +60,8 @@ def build(results: Results, *, check_mode: bool) -> report.Report:
     for name, failure in _missing_logs(facts, results, driver.get("stopped", {})):
         nodes[name]["checks"].append(failure)
     for name, node in nodes.items():
+        if "cluster" in running and node["gpus"] and not any(ray_node["gpus"] for ray_node in node["ray_nodes"]):
+            node["checks"].append(check("ray_gpus", "skip", "Ray holds none of this host's GPUs now"))
         nodes[name] = {"status": report.status_of(node["checks"]) if node["checks"] else "skip", **node}
     cluster = dict(running.get("cluster", {}))
     if run.get("phase") != "running":

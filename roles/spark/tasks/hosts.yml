@@ -31,15 +31,12 @@
       register: _spark_plan
       ignore_errors: true
 
-    - name: Stop the earlier cluster
-      ansible.builtin.include_tasks: stop.yml
-      when: "'stop' in _spark_steps"
-
     - name: Install Ray and the GPU discovery script
       gpufleet.cluster.spark_host:
         step: prepare
         recipe: "{{ _spark_plan.installs[inventory_hostname].recipe }}"
         upload: "{{ _spark_plan.installs[inventory_hostname].upload }}"
+        node_options: "{{ _spark_plan.node_options }}"
         starter: "{{ _spark_driver.user | default([]) }}"
         index_url: "{{ gpufleet_pip_index_url }}"
         extra_index_urls: "{{ gpufleet_pip_extra_index_urls }}"
@@ -50,19 +47,22 @@
       ignore_errors: true
       when: "'prepare' in _spark_steps"
 
+    # Only now, so that a restart which cannot be installed leaves it running.
+    - name: Stop the earlier cluster
+      ansible.builtin.include_tasks: stop.yml
+      when: "'stop' in _spark_steps and _spark_is_prepared"
+
     - name: Start or find Ray, and check it
       gpufleet.cluster.spark_driver:
         step: "{{ 'start' if 'start' in _spark_steps else 'status' }}"
       register: _spark_cluster
       ignore_errors: true
-      when:
-        - _spark_is_driver and _spark_steps | intersect(['start', 'status']) is truthy
-        - ansible_play_hosts_all | map('extract', hostvars, '_spark_prepared') | select('failed') | list is falsy
+      when: _spark_is_driver and _spark_steps | intersect(['start', 'status']) is truthy and _spark_is_prepared
 
     - name: Stop a cluster that is not to be kept, or did not start
       ansible.builtin.include_tasks: stop.yml
       when: >-
-        'stop_after' in _spark_steps
+        'stop_after' in _spark_steps and _spark_is_prepared
         or 'start' in _spark_steps and hostvars[_spark_driver_host]._spark_cluster.run.phase | default('') == 'failed'
 
     - name: Remove Ray's environment

@@ -4,3 +4,5 @@ _spark_is_driver: "{{ inventory_hostname == _spark_driver_host }}"
 _spark_steps: "{{ _spark_plan.steps | default([]) }}"
 _spark_last_run: "{{ hostvars[_spark_driver_host]._spark_stopped.run | default({}) }}"
 _spark_is_seen: "{{ _spark_host is not failed }}"
+_spark_is_prepared: >-
+  {{ ansible_play_hosts_all | map('extract', hostvars, '_spark_prepared') | select('failed') | list is falsy }}
