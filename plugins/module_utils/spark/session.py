@@ -132,6 +132,9 @@ class Application:
         with contextlib.suppress(Exception):
             self.spark.stop()
         with contextlib.suppress(Exception):
+            # Without Spark, Ray's shutdown fails before it gets to its head.
+            if not self.cluster.is_shutdown:
+                self.cluster.head_proc.terminate()
             self.cluster.head_proc.wait(60)
         os._exit(1 if error else 0)
 
