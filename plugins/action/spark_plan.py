@@ -23,5 +23,5 @@ class ActionModule(ControllerAction):
             "checks": plan.checks,
             "node_checks": plan.node_checks,
             "installs": plan.installs,
-            "node_options": {kind: list(given[kind]) for kind in given if kind.endswith("_node_options")},
+            "node_options": {kind: given[kind] for kind in given if kind.endswith("_node_options")},
         }

@@ -14,7 +14,7 @@ options:
   step: {description: What to do., type: str, choices: [look, prepare, logs, remove], required: true}
   log_dir: {description: Where Ray leaves its logs. When empty it is below the prefix., type: str, default: ""}
   recipe: {description: As for M(gpufleet.cluster.ray_environment)., type: dict}
-  node_options: {description: Names of options of C(ray start) to check for each kind of node., type: dict, default: {}}
+  node_options: {description: Options of C(ray start) to check for each kind of node., type: dict, default: {}}
   starter: {description: On the driver the user and group id that start Ray., type: list, elements: int, default: []}
   wheelhouse: {description: Folder or URL of wheels. When set no index is asked., type: str, default: ""}
   upload: {description: O(wheelhouse) is a folder of the controller and is sent along., type: bool, default: false}
@@ -73,7 +73,7 @@ def _prepare(places: Places, arguments: Arguments, changes: Changes) -> Argument
             raise FleetError(with_our_names(str(error))) from None
     is_ready = not (changes.check_mode and changes.actions)
     if is_ready and starter:
-        node_options.require_known(places.python, arguments["node_options"])
+        node_options.require_valid(places.python, arguments["node_options"])
     ready = check("ray_environment", "pass", f"Ray {recipe.ray_version} on Python {recipe.python_version}")
     return {**changes.result(), "checks": [ready] if is_ready else []}
 

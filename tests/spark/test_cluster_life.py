@@ -164,8 +164,8 @@ def test_a_second_run_finds_the_cluster_and_checks_it_again(site, started):
     [
         ({"spark_ray_workers": 1}, "Ray is running with other settings: the number of workers"),
         (
-            {"spark_action": "restart", "spark_ray_options": {"worker_node_options": {"lables": {}}}},
-            "no option for spark_ray_options.worker_node_options.lables",
+            {"spark_action": "restart", "spark_ray_options": {"worker_node_options": {"lables": {}, "log_style": "x"}}},
+            r"lables\. It has no such option.* labels, .*\n.*log_style\..*not one of 'auto'",
         ),
     ],
     ids=["other settings", "a restart that cannot work"],
@@ -173,7 +173,7 @@ def test_a_second_run_finds_the_cluster_and_checks_it_again(site, started):
 def test_bad_input_leaves_the_cluster_running(site, started, changes, cause):
     run = site.run(**{**FIXED, **changes})
     assert (run.rc, run.changed) == (2, {})
-    assert cause in findings(run)
+    assert re.search(cause, findings(run))
     assert list(site.applications()) == [started.report["spark"]["application"]]
 
 

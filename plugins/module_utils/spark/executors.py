@@ -38,7 +38,7 @@ class User(NamedTuple):
 
     def barrier(self, path: Path) -> Path | None:
         """The first folder on the way that this user cannot enter."""
-        way = (folder for folder in (*reversed(path.parents), path) if os.path.isdir(folder))  # noqa: PTH112 (never raises)
+        way = (folder for folder in (*reversed(path.parents), path) if os.path.isdir(folder))  # noqa: PTH112 (Path.is_dir may raise)
         return next((folder for folder in way if not self.may(ENTER, folder)), None)
 
 

@@ -50,7 +50,7 @@ def in_use(places: Places) -> dict[str, Any]:
 
 
 def _log_dir_problems(folder: Path, user: executors.User | None) -> Iterator[str]:
-    if not folder.is_dir():
+    if not os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir raises below a closed folder)
         yield from folder_problems(folder, "spark_ray_log_dir")
     elif user and not user.may(executors.WRITE, folder):
         yield (
@@ -74,7 +74,9 @@ def observe(places: Places, sources: Sources, log_dir: str) -> dict[str, Any]:
     problems += _log_dir_problems(Path(log_dir or places.default_log_dir), user)
     if missing := uv.missing_packages(places.ray.root, sources):
         problems.append(f"This host cannot download Ray. Install {' and '.join(missing)}, or set gpufleet_wheelhouse.")
-    on_host = not sources.wheelhouse or is_url(sources.wheelhouse) or wheelhouse_folder(sources.wheelhouse).is_dir()
+    wheels = sources.wheelhouse
+    # The controller's folder may be one that this user cannot even look for.
+    on_host = not wheels or is_url(wheels) or os.access(wheelhouse_folder(wheels), os.R_OK)
     return {
         "problems": problems,
         "root": str(places.root),

@@ -164,15 +164,17 @@ class Application:
         except Exception:  # Its Java process is gone.
             return True
 
+    def _why_late(self) -> str:
+        error = self.cluster and self.cluster.spark_job_server.last_worker_error
+        advice = "See whether Spark gave the application its executors, or raise spark_timeout."
+        return f"A worker has failed.\n{error}" if error else advice
+
     def watch(self) -> NoReturn:
         deadline = time.monotonic() + self.order["timeout"]
         while not (self.folder / "stop").exists():
             time.sleep(1)
             if self.status["phase"] == "starting" and time.monotonic() > deadline:
-                self.end(
-                    f"Ray was not up after {self.order['timeout']:g} seconds. "
-                    "See whether Spark gave the application its executors, or raise spark_timeout."
-                )
+                self.end(f"Ray was not up after {self.order['timeout']:g} seconds. {self._why_late()}")
             if self._spark_has_ended():
                 self.end("Its Spark application was ended, or lost its master.")
             if self.status["phase"] == "running" and self.cluster.head_proc.poll() is not None:

@@ -27,7 +27,7 @@ def read(variables: Mapping[str, Any], template: Callable[[Any], Any]) -> descri
 
 def registered(variables: Mapping[str, Any]) -> summary.Results:
     """The results of the steps that ran, for each host of the play."""
-    results = {}
+    results: dict[str, dict[str, summary.Result]] = {}
     for host in variables["ansible_play_hosts_all"]:
         own = variables["hostvars"][host]
         steps = (*summary.HOST_STEPS, *(() if results else summary.DRIVER_STEPS))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import pprint
 import shlex
+from collections.abc import Callable
 from pathlib import Path
 
 from ...module_utils import checks
@@ -19,7 +20,10 @@ NOT_RUN = "This notebook has not been run on Databricks"
 _HEADER = "# Databricks notebook source\n"
 _SEPARATOR = "\n\n# COMMAND ----------\n\n"
 _SIGNATURE = "Written by gpufleet"
-_JUDGES = (checks.check, checks.counted, verdict.sees_no_gpu, smoke._task, smoke._object, smoke._gpu, smoke.judge)
+_FUNCTIONS: tuple[Callable[..., object], ...] = (
+    *(session.start_ray, session.describe, checks.check, checks.counted, verdict.sees_no_gpu),
+    *(smoke._task, smoke._object, smoke._gpu, smoke.judge),
+)
 _START = """\
 if "RAY_ADDRESS" in os.environ:
     print("Ray is running at", os.environ["RAY_ADDRESS"])
@@ -70,7 +74,7 @@ def _token(wanted: Description) -> str:
 
 def _library() -> str:
     request = smoke.job_request("", [], {}, proof.TASK_TIMEOUT, proof.BUSY_TIMEOUT, "NodeID")
-    functions = map(inspect.getsource, (session.start_ray, session.describe, *_JUDGES))
+    functions = map(inspect.getsource, _FUNCTIONS)
     constants = f"NO_GPU = {errors.NO_GPU!r}\nGPU_SHARES = {smoke.GPU_SHARES!r}\nREQUEST = {request!r}"
     return "\n\n".join(["# DBTITLE 1,Functions of gpufleet\n" + inspect.getsource(smoke_job), *functions, constants])
 

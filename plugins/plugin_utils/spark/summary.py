@@ -25,10 +25,11 @@ def _checks(result: Result) -> list[dict[str, str]]:
 
 
 def _last_run(driver: Mapping[str, Result]) -> Result:
-    started, stopped = (driver.get(step, {}).get("run", {}) for step in ("cluster", "stopped"))
+    runs: list[Result] = [driver.get(step, {}).get("run", {}) for step in ("driver", "cluster", "stopped")]
+    seen, started, stopped = runs
     if started and started.get("id") != stopped.get("id"):
         return started
-    return stopped or driver.get("driver", {}).get("run", {})
+    return stopped or seen
 
 
 def _missing_logs(
