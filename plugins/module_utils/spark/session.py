@@ -149,6 +149,7 @@ class Application:
 
     def start(self) -> None:
         from pyspark.sql import SparkSession
+        from ray.util.spark import cluster_init
 
         self.spark = SparkSession.builder.getOrCreate()
         self.note(application=self.spark.sparkContext.applicationId, spark_ui_url=self.spark.sparkContext.uiWebUrl)
@@ -156,6 +157,8 @@ class Application:
             _use_default_profile(self.spark.sparkContext)
         token = {"RAY_AUTH_TOKEN": (self.folder / "token").read_text()} if self.order["has_token"] else {}
         start_ray(self.order["arguments"], {**self.order["env"], **token}, self._created)
+        # Older Ray does not call the hook for a cluster that scales.
+        self._created(self.cluster or cluster_init._active_ray_cluster)
         self.note(phase="running")
 
     def _spark_has_ended(self) -> bool:
@@ -165,7 +168,7 @@ class Application:
             return True
 
     def _why_late(self) -> str:
-        error = self.cluster and self.cluster.spark_job_server.last_worker_error
+        error = self.cluster and getattr(self.cluster.spark_job_server, "last_worker_error", None)
         advice = "See whether Spark gave the application its executors, or raise spark_timeout."
         return f"A worker has failed.\n{error}" if error else advice
 
