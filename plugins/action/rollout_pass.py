@@ -87,12 +87,12 @@ class ActionModule(ControllerAction):
                 state.members[host] = Member(host, host in selected and host not in state.left_out, inventory)
             if host in selected and host not in state.left_out:
                 own_settings[host] = self._own(variables, host, shared)
-                if action == "upgrade" and inventory["gpu_count"] != 0 and wanted.is_exact(request):
+                if action in settings.STARTING and inventory["gpu_count"] != 0 and wanted.is_exact(request):
                     requests[host] = request
         if own_settings:
             first = variables["inventory_hostname"]
             raise_any(settings.disagreements({first: self._own(variables, first, shared), **own_settings}))
-        state.request = settings.one_request(requests)
+        state.request = settings.as_planned(settings.one_request(requests), variables.get("gpufleet"))
 
     def _answers(self, state: State, variables: Mapping[str, Any], name: str) -> dict[str, Values]:
         heard = {}
@@ -129,7 +129,7 @@ class ActionModule(ControllerAction):
         if arguments["state"]:
             run.advance(self._answers(state, variables, arguments["answers"]), time.time())
         if state.passes and state.progress != (line := outcome.progress(state)):
-            Display().display(f"{time.strftime('%H:%M:%S')} {line}")
+            Display().display(f"{time.strftime('%H:%M:%S')} {outcome.news(line, state.progress)}")
             state.progress, state.quiet_passes = line, min(state.quiet_passes, 1)
         if run.has_ended:
             return self._finish(state, asked, arguments["directory"])

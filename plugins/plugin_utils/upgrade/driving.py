@@ -54,9 +54,9 @@ class Pass:
                     (swapping.add if _STEPS.get(member.phase) == "swapping" else swapping.discard)(member.name)
         self._update(failed=sorted(failed - set(self._state.retrying)), swapping=sorted(swapping))
 
-    def _update(self, **fields: list[str]) -> None:
+    def _update(self, **fields: list[str] | bool) -> None:
         rollout = self._state.rollout
-        if any(rollout[key] != value for key, value in fields.items()):
+        if any(rollout.get(key) != value for key, value in fields.items()):
             rollout.update(fields, serial=rollout["serial"] + 1)
 
     @property
@@ -176,10 +176,12 @@ class Pass:
         for member in selected:
             if not member.problem:
                 self._prepare(member)
+        nodes = [self._node(member) for member in self._counted]
+        if state.rollout.get("canaries_only") and not self._ending and planner.canaries_have_ended(nodes):
+            self._update(canaries_only=False, paused=any(node.step not in ("aside", "proven") for node in nodes))
         rules = planner.Rules(
             settings.max_closed.of(size), settings.max_out_of_service.of(size), settings.kill_work, bool(self._ending)
         )
-        nodes = [self._node(member) for member in self._counted]
         decision = planner.decide(nodes, rules)
         # One pass with orders is always made, so that a short budget still moves the rollout on.
         is_late = self._now - state.started > settings.time_budget and state.passes > 1 and not self._ending
@@ -195,6 +197,12 @@ class Pass:
                 f"The rollout has stopped, as {counted(len(self._failures), 'node')} failed "
                 f"({some(self._failures, _NAMES_SHOWN)}) and upgrade_driver_max_failures is {settings.max_failures}. "
                 "Go on with upgrade_driver_action retry or skip, or end it with rollback or cancel."
+            )
+        unproven = planner.deferred_without_canary(nodes)
+        if settings.action == "canary" and self._ending == "paused" and unproven:
+            state.problems.append(
+                f"No canary has been proven for {some(unproven, _NAMES_SHOWN)}, as all of that kind were deferred. "
+                "Mend what the report says of them, and run it again."
             )
         if self._ending:
             return self._ending

@@ -10,7 +10,7 @@ from ...module_utils.upgrade import phases
 from ...module_utils.versions import numbers, satisfies
 from ..report_view import some
 from .member import Member, Values
-from .settings import Settings
+from .settings import STARTING, Settings
 from .state import State
 
 _NAMES_SHOWN = 5
@@ -74,7 +74,9 @@ def _start_or_continue(state: State) -> None:
 def choose_rollout(state: State, settings: Settings) -> None:
     """Leaves `rollout` empty where the nodes' plans must first give an exact version."""
     action, last = settings.action, state.rollout
-    if action == "upgrade":
+    if action == "continue":
+        return
+    if action in STARTING:
         _start_or_continue(state)
     elif not last or (last["cancelled"] and action in ("pause", "resume")):
         raise FleetError(f"upgrade_driver_action is {action}, and no rollout is open. Start one, or check -i.")
@@ -89,6 +91,13 @@ def choose_rollout(state: State, settings: Settings) -> None:
         state.rollout = {**new_rollout(last["target"], phases.BACK), "swapping": last["swapping"]}
     else:
         last.update(paused=False, cancelled=False)
+        if action == "resume":
+            last["canaries_only"] = False
+
+
+def is_running(state: State) -> bool:
+    rollout = state.rollout
+    return bool(rollout and not rollout["paused"] and not rollout["cancelled"] and any(state.open_members()))
 
 
 def scheduler_problems(state: State, settings: Settings) -> Iterator[str]:

@@ -45,6 +45,12 @@ def progress(state: State) -> str:
     return "\n".join(printable(line).partition("\n")[0] for line in (*lines, *active[:_SHOWN], *more))
 
 
+def news(now: str, before: str) -> str:
+    """The tally, and the nodes of which something else is said. A rollout prints this thousands of times."""
+    tally, *nodes = now.split("\n")
+    return "\n".join([tally, *(line for line in nodes if line not in before.split("\n"))])
+
+
 def _doing(member: Member) -> str:
     waiting = member.work and member.phase in (phases.STAGED, phases.DRAINING)
     detail = f"waits for {some(member.work, 3)}" if waiting else member.journal["message"]

@@ -154,6 +154,10 @@ class _Pass:
                 swaps_left -= needs_swap
                 under_way.add(node.kind)
 
+    @property
+    def is_past_canaries(self) -> bool:
+        return not (self._need_canary or self._at["staging"])
+
     def decide(self) -> Decision:
         self._release()
         self._tend()
@@ -164,6 +168,15 @@ class _Pass:
         under_way = self._moves or self._draining or self._at["swapping"]
         blocked = bool(candidates) and not under_way and not any(map(self._fits, candidates))
         return Decision(self._moves, blocked)
+
+
+def canaries_have_ended(nodes: Sequence[Node]) -> bool:
+    return _Pass(nodes, Rules(0, 0)).is_past_canaries
+
+
+def deferred_without_canary(nodes: Sequence[Node]) -> list[str]:
+    proven = {node.kind for node in nodes if node.step == "proven"}
+    return [node.name for node in nodes if node.step == "deferred" and node.kind not in proven]
 
 
 def decide(nodes: Sequence[Node], rules: Rules) -> Decision:

@@ -69,7 +69,7 @@ class Run:
         if not selected:
             raise FleetError("No selected host is a GPU node that gpufleet manages with root. Check -i and --limit.")
         opening.adopt_the_last_rollout(state, controls)
-        if action == "status":
+        if action == "status" or (action == "continue" and not opening.is_running(state)):
             return "status"
         if action == "skip":
             self._change_skips({*state.skips["hosts"], *selected})
@@ -94,6 +94,9 @@ class Run:
         if not unplanned:
             if not state.rollout:
                 raise FleetError("No selected node can be taken. The report says why for each.")
+            if self._settings.action == "canary":
+                # Kept on the nodes, so that a run which takes this one over stops there too.
+                state.rollout.update(canaries_only=True, paused=False)
             return "planned" if self._check_mode else "drive"
         for member in unplanned:
             member.plan = {}
@@ -114,6 +117,8 @@ class Run:
         for name, member in self.state.members.items():
             is_killing = self._extra.get(name, {}).get("do") == "kill"
             member.killing_since = (member.killing_since or now) if is_killing else 0
+        if ending == "in_progress" and self._settings.action == "canary":
+            self.state.problems.append("The run has ended before its canaries. Run it again, with more time.")
         is_eventful = any(order["do"] != "kill" for order in self._extra.values())
         self.state.quiet_passes = 0 if is_eventful else self.state.quiet_passes + 1
         return ending or "drive"

@@ -11,9 +11,13 @@ from typing import Any
 from ansible.module_utils.parsing.convert_bool import boolean
 
 from ...module_utils.errors import FleetError, raise_any
+from ...module_utils.stack.wanted import is_exact
+from ...module_utils.versions import satisfies
 from .. import durations
 
-ACTIONS = ("upgrade", "status", "pause", "resume", "skip", "retry", "rollback", "cancel")
+ACTIONS = ("upgrade", "canary", "continue", "status", "pause", "resume", "skip", "retry", "rollback", "cancel")
+# The actions that read nvidia_driver_version.
+STARTING = ("upgrade", "canary")
 
 
 @dataclass(frozen=True)
@@ -126,6 +130,13 @@ def one_request(requests: Mapping[str, str]) -> str:
             "Name it with -e nvidia_driver_version=X, or select hosts that agree with --limit."
         )
     return next(iter(hosts), "auto")
+
+
+def as_planned(request: str, earlier: object) -> str:
+    """In a workflow, a branch means the release that was shown for approval. `earlier` is the last job's summary."""
+    rollout = earlier.get("rollout") if isinstance(earlier, Mapping) else None
+    target = rollout.get("target") if isinstance(rollout, Mapping) and rollout.get("state") == "planned" else None
+    return str(target) if target and is_exact(request) and satisfies(target, request) else request
 
 
 def disagreements(by_host: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:

@@ -5,7 +5,7 @@ argument_specs:
     description: The driver is chosen by the variables of the role C(nvidia_driver). A duration is like C(90m) or C(2d).
     options:
       upgrade_driver_action:
-        description: C(upgrade), C(status), C(pause), C(resume), C(skip), C(retry), C(rollback) or C(cancel).
+        description: C(upgrade), C(canary), C(continue), C(status), C(pause), C(resume), C(skip), C(retry), C(rollback) or C(cancel).
         default: upgrade
       upgrade_driver_max_closed:
         description: How many of the inventory's GPU nodes may be closed to new work, as a number or a share.

@@ -234,3 +234,59 @@ def test_pause_and_cancel_reopen_every_node_or_refuse(fleet, action, ending):
     assert (fleet.run(NEW, time_budget="10m"), fleet["a"].closed_by) == ("in_progress", OURS)
     assert fleet.run(action=action, limit="d") == "refused"
     assert (fleet.run(action=action), fleet.each("closed_by")) == (ending, [OPEN] * 4)
+
+
+def test_canary_changes_one_node_and_nothing_but_resume_takes_the_rest(fleet):
+    assert fleet.run("580", action="canary") == "paused"
+    assert (fleet.each("version"), fleet.each("closed_by")) == ([NEW, OLD, OLD, OLD], [OPEN] * 4)
+    assert fleet.report["status"] == "warn"
+    for node in fleet.values():
+        node.newest = "580.196.11"
+    assert [fleet.run(action="continue"), fleet.run(NEW), fleet.run("580", action="canary")] == ["paused"] * 3
+    assert fleet.each("version") == [NEW, OLD, OLD, OLD]
+    assert (fleet.run(action="resume"), fleet.each("version")) == ("done", [NEW] * 4)
+
+
+def test_a_run_that_takes_over_from_canary_stops_after_the_canary_too(fleet):
+    assert fleet.run(NEW, action="canary", time_budget="1s") == "failed"
+    assert "before its canaries" in fleet.report["checks"][0]["message"]
+    assert (fleet.run(action="continue"), fleet.each("version")) == ("paused", [NEW, OLD, OLD, OLD])
+
+
+def test_a_canary_that_is_the_whole_fleet_leaves_nothing_to_resume(fleet):
+    assert fleet.run(NEW, limit="a", action="canary") == "done"
+    assert (fleet.run(action="resume"), fleet.each("version")) == ("done", [NEW, OLD, OLD, OLD])
+
+
+def test_canary_fails_if_no_node_was_proven(fleet):
+    for node in fleet.values():
+        node.work = ("job 7",)
+    fleet.run(NEW, action="canary", drain_timeout="2m")
+    assert (fleet.report["status"], fleet.each("version")) == ("fail", [OLD] * 4)
+    assert "No canary has been proven for a, b, c" in fleet.report["checks"][0]["message"]
+    fleet["c"].work = ()
+    assert (fleet.run(NEW, action="canary"), fleet.each("version")) == ("paused", [OLD, OLD, NEW, OLD])
+    assert fleet.report["status"] == "warn"
+
+
+def test_continue_drives_an_open_rollout_and_passes_without_one(fleet):
+    assert (fleet.run(action="continue"), fleet.report["status"]) == ("none", "pass")
+    assert fleet.run(NEW, time_budget="1s") == "in_progress"
+    assert (fleet.run(action="continue"), fleet.each("version")) == ("done", [NEW] * 4)
+    assert fleet.run(action="rollback", time_budget="1s") == "in_progress"
+    assert (fleet.run(action="continue"), fleet.each("version")) == ("done", [OLD] * 4)
+
+
+@pytest.mark.parametrize(
+    ("request_", "state", "meant"),
+    [("580", "planned", NEW), ("590", "planned", "590"), ("auto", "planned", "auto"), ("580", "done", "580")],
+)
+def test_a_branch_means_what_the_job_before_has_planned(request_, state, meant):
+    assert settings.as_planned(request_, {"rollout": {"state": state, "target": NEW}}) == meant
+    assert settings.as_planned(request_, None) == request_
+
+
+def test_progress_repeats_no_node():
+    assert (
+        outcome.news("2 staged\n  a: draining\n  b: swapping", "3 staged\n  a: draining") == "2 staged\n  b: swapping"
+    )
