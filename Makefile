@@ -2,7 +2,7 @@
 .ONESHELL:
 .SILENT:
 .SHELLFLAGS := -ec
-.PHONY: help up down venv dev check test bench
+.PHONY: help up down venv dev check test bench awx
 
 help:
 	echo "make up      Start and prove a Ray cluster on this machine [WHEELHOUSE=folder] [ARGS=ansible options]"
@@ -10,6 +10,7 @@ help:
 	echo "make venv    Only create .venv [PYTHON=interpreter]"
 	echo "make check   Lint, types and unit tests"
 	echo "make test    Every test tier but slow [TIER=name] [ARGS=pytest options]"
+	echo "make awx     Write awx/import.json from awx/definition.yml"
 	echo "make bench   The GPU test, a simulated rollout, inventories and cluster start, each beside its peer [ARGS=--runs=1]"
 
 up: venv
@@ -31,6 +32,10 @@ check: dev
 
 test: dev
 	.venv/bin/python -m tests.run $(TIER) -- $(ARGS)
+
+# The URL and the image stand for the user's own.
+awx: venv
+	$(call playbook,playbooks/awx.yml -e awx_import_file=awx/import.json -e awx_image=registry.example.org/gpufleet-ee:latest -e awx_project_url=https://git.example.org/gpufleet.git)
 
 bench: dev
 	.venv/bin/python -m tests.benchmarks.gpu_probe

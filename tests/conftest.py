@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 TESTS = Path(__file__).parent
 ISOLATED_TIERS = (
     *("site", "stack", "health", "inventory", "upgrade", "install", "slurm"),
-    *("aws", "determined", "kubernetes", "spark", "upstream", "slow", "gpu"),
+    *("aws", "awx", "determined", "kubernetes", "spark", "upstream", "slow", "gpu"),
 )
 
 

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import os
 from typing import ClassVar
 
 from ..module_utils.errors import FleetError
@@ -7,7 +8,7 @@ from ..plugin_utils import described, packing
 from ..plugin_utils.actions import Values
 from ..plugin_utils.aws.action import AwsAction
 from ..plugin_utils.aws.cloud import connect
-from ..plugin_utils.aws.cluster import description, down, up
+from ..plugin_utils.aws.cluster import description, down, key_pair, up
 from ..plugin_utils.aws.outcome import Outcome
 from ..plugin_utils.ray_yaml.software import too_old
 
@@ -32,6 +33,8 @@ class ActionModule(AwsAction):
             outcome.note("instances", "skip", f"The file's provider is local, so EC2 has no part in it. {advice}")
         elif is_up:
             wanted = description.parse(cluster.values)
+            if "AWX_HOST" in os.environ:
+                key_pair.refuse_to_make(wanted)
             # site.yml would find these only when the instances are being billed.
             for variables in wanted.host_vars.values():
                 if not values.get("ray_docker_image") and (refusal := too_old(variables)):

@@ -31,7 +31,9 @@ options:
     description: The external id that the roles in O(role_arns) ask for.
     type: str
   cluster:
-    description: Only instances whose tag C(gpufleet-cluster) or C(ray-cluster-name) has exactly this value.
+    description:
+      - Only instances whose tag C(gpufleet-cluster) or C(ray-cluster-name) has exactly this value.
+      - If not set, E(GPUFLEET_EC2_CLUSTER) is used.
     type: str
   filters:
     description: Filters of C(DescribeInstances), each with one value or a list. EC2 applies them, and all must match.

@@ -23,6 +23,9 @@ options:
   private_key_file:
     description: The SSH key for O(login_host). If not set, E(GPUFLEET_SLURM_PRIVATE_KEY_FILE) is used.
     type: path
+  known_hosts_file:
+    description: A file with the host key of O(login_host). If not set, E(GPUFLEET_SLURM_KNOWN_HOSTS_FILE) is used.
+    type: path
   ssh_args:
     description: More options for C(ssh), written as in a shell, such as V(-J bastion). Paths must be absolute.
     type: str

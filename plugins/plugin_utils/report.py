@@ -13,9 +13,11 @@ from ..module_utils.checks import check, counted
 from ..module_utils.errors import FleetError
 from ..module_utils.files import write_atomically
 from . import peers, report_html, report_junit, report_prometheus
-from .report_view import plain, rank
+from .report_view import findings, plain, rank
 
 FORMAT = 1
+# A summary is stored with an AWX job, and handed to the next one.
+_SUMMARY_FINDINGS, _SUMMARY_CHARACTERS = 50, 1000
 Report = dict[str, Any]
 Result = Mapping[str, Any]
 
@@ -103,8 +105,16 @@ def build(
 
 
 def summary(report: Report) -> dict[str, Any]:
-    counts = Counter(node["status"] for node in report["nodes"].values())
-    return {**{key: report[key] for key in ("format", "status", "playbook", "cluster")}, "nodes": dict(counts)}
+    """It must do without the files, which a throwaway controller takes with it."""
+    return {
+        **{key: report[key] for key in ("format", "status", "playbook", "cluster")},
+        "nodes": dict(Counter(node["status"] for node in report["nodes"].values())),
+        "failed_nodes": [name for name, node in report["nodes"].items() if node["status"] == "fail"],
+        "findings": [
+            plain({**found._asdict(), "message": found.message[:_SUMMARY_CHARACTERS]})
+            for found in findings(report)[:_SUMMARY_FINDINGS]
+        ],
+    }
 
 
 def write(report: Report, directory: str) -> Path:

@@ -22,7 +22,8 @@ Prefix = str | tuple[str, ...]
 def given_values(variables: Mapping[str, Any], template: Callable[[Any], Any], *prefixes: Prefix) -> Values:
     """Our variables with these prefixes. A slip in the first one's could cost money or data, so it is refused."""
     known = names.known_names()
-    strangers = [name for name in variables if name.startswith(prefixes[0]) and name not in known]
+    given = (name for name in variables if name.startswith(prefixes[0]) and not names.is_from_awx(name, variables))
+    strangers = [name for name in given if name not in known]
     raise_any(
         [
             *(unknown(name, [ours for ours in known if ours.startswith(prefixes[0])]) for name in strangers),

@@ -22,6 +22,12 @@ def known_names() -> set[str]:
     return {name for spec in specs for name in spec["argument_specs"]["main"].get("options", {})}
 
 
+def is_from_awx(name: str, names: Collection[str]) -> bool:
+    """AWX tells a job about itself in variables, each with two prefixes."""
+    prefix, _, rest = name.partition("_")
+    return prefix in ("awx", "tower") and f"awx_{rest}" in names and f"tower_{rest}" in names
+
+
 def problems(names: Iterable[str], value_of: Callable[[str], object], known: Collection[str]) -> Iterator[str]:
     for name in sorted(names):
         if name.startswith(_OURS) and name not in known:
@@ -36,9 +42,10 @@ def problems(names: Iterable[str], value_of: Callable[[str], object], known: Col
             )
 
 
-def near_misses(names: Iterable[str], known: Collection[str]) -> Iterator[str]:
+def near_misses(names: Collection[str], known: Collection[str]) -> Iterator[str]:
     """Only a warning, because other people's roles use prefixes such as docker_ too."""
     for name in sorted(names):
-        if name not in known and not name.startswith(("ansible_", "_", _OURS, *_DISCOVERED)):
+        is_anothers = name.startswith(("ansible_", "_", _OURS, *_DISCOVERED)) or is_from_awx(name, names)
+        if name not in known and not is_anothers:
             for close in difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.85):
                 yield f"{name} is not a gpufleet variable, and is ignored. Did you mean {close}?"

@@ -27,6 +27,14 @@ def file_of(description: Description, folder: Path) -> Path | None:
     return None if all(group.key_name for group in description.groups) else folder / OWN_FILE
 
 
+def refuse_to_make(description: Description) -> None:
+    if not (description.key_file or all(group.key_name for group in description.groups)):
+        raise FleetError(
+            "A key that is made in an AWX job is lost with it, and no one could log in to the instances. Give the "
+            f'template a credential of the type "gpufleet EC2 key", or set {PREFIX}key_name.'
+        )
+
+
 def _public_key(file: Path) -> str:
     beside = file.with_name(f"{file.name}.pub")
     failure = f"The public half of {file} cannot be had. Put it in {beside}, or set {PREFIX}key_name."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -31,7 +32,7 @@ def query_of(options: Options) -> Query:
     raise_any(_problems(options))
     filters = {STATE_FILTER: list(options["instance_states"])}
     filters |= {str(name): _values(name, value) for name, value in options["filters"].items()}
-    cluster = options.get("cluster")
+    cluster = options.get("cluster") or os.environ.get("GPUFLEET_EC2_CLUSTER") or None
     # A filter of the user's on the same tag stays: `wants` checks the name anyway.
     searches: list[Filters] = [{f"tag:{key}": [cluster], **filters} for key in CLUSTER_TAGS] if cluster else [filters]
     return Query(searches, cluster, options["address"], stated_hardware(options["gpus_by_type"]))

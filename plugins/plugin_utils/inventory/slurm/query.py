@@ -16,7 +16,7 @@ from ..source import Options
 # --all adds hidden partitions, and --details the GPUs in use.
 _ARGUMENTS = "--all --details show nodes"
 _SSH_FAILED = 255
-_LOGIN_OPTIONS = ("login_user", "login_port", "private_key_file", "ssh_args")
+_LOGIN_OPTIONS = ("login_user", "login_port", "private_key_file", "known_hosts_file", "ssh_args")
 
 
 def _setting(options: Options, name: str) -> str:
@@ -41,6 +41,15 @@ def refuse_unused_login_options(options: Options) -> None:
         raise FleetError(f"{unused[0]} has no effect without login_host. Set login_host, or remove it.")
 
 
+def _file(options: Options, name: str) -> Path | None:
+    if not (given := _setting(options, name)):
+        return None
+    path = Path(given).expanduser().absolute()
+    if not path.is_file():
+        raise FleetError(f"{name} {path} is not a file. Check the path.")
+    return path
+
+
 def _ssh(options: Options, destination: str) -> list[str]:
     try:
         words = ["ssh", *shlex.split(options["ssh_args"]), "-T", "-o", "BatchMode=yes"]
@@ -50,11 +59,10 @@ def _ssh(options: Options, destination: str) -> list[str]:
         words += ["-l", user]
     if options["login_port"]:
         words += ["-p", str(options["login_port"])]
-    if key := _setting(options, "private_key_file"):
-        path = Path(key).expanduser().absolute()
-        if not path.is_file():
-            raise FleetError(f"private_key_file {path} is not a file. Check the path.")
-        words += ["-i", str(path)]
+    if key := _file(options, "private_key_file"):
+        words += ["-i", str(key)]
+    if known_hosts := _file(options, "known_hosts_file"):
+        words += ["-o", f'UserKnownHostsFile="{known_hosts}"', "-o", "StrictHostKeyChecking=yes"]
     return [*words, "--", destination]
 
 

@@ -1,0 +1,4 @@
+---
+# The Kubernetes credential names the server.
+plugin: gpufleet.cluster.kubernetes
+min_gpu_count: 1
