@@ -24,7 +24,8 @@ class ActionModule(ControllerAction):
         known = names.known_names()
         raise_any(names.problems(variables, lambda name: self._templar.template(variables[name]), known))
         wanted = action.read(variables, self._templar.template)
-        checks = [check("variables", "warn", warning) for warning in description.ignored(variables, known)]
+        ignored = description.ignored(variables, known, has_head=bool(variables["groups"].get("head")))
+        checks = [check("variables", "warn", warning) for warning in ignored]
         if wanted.action != "notebook":
             raise_any(
                 plan.group_problems(arguments["drivers"], arguments["workers"], groups.unparsed_sources(variables))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -17,11 +18,11 @@ from ...module_utils.spark.arguments import node_environment
 from ...module_utils.spark.request import Request, with_our_names
 from ...module_utils.versions import minor
 from ..fields import Fields
-from ..variables import near_misses
 from . import options
 
 PREFIX = "spark_"
 _RAY_PREFIX = "spark_ray_"
+_WITHOUT_RAY = ("spark_min_workers", "spark_max_workers", "spark_worker_cpus", "spark_worker_gpus", "spark_keep")
 ACTIONS = ("start", "status", "stop", "restart", "prepare", "remove", "notebook")
 DEFAULT_RAY = "2.61.0"
 _LONGEST_TEMP_ROOT = LONGEST_TEMP_DIR + len(SESSIONS_FOLDER) - len("ray-9999-12345678")
@@ -75,13 +76,16 @@ def _token(fields: Fields, release: Release) -> str:
     value = fields.raw("ray_token")
     if value is None:
         return ""
+    if not isinstance(value, str):
+        fields.problems.append("spark_ray_token is not text, so YAML may have changed it. Put it in quotes.")
+        return ""
     try:
-        token.validate(value.strip() if isinstance(value, str) else "")
+        token.validate(value.strip())
     except FleetError as error:
         fields.problems.append(with_our_names(str(error)))
     if not release.has_tokens:
         fields.problems.append(f"Ray {release.version} has no tokens. Unset spark_ray_token, or use 2.52 or later.")
-    return str(value).strip()
+    return value.strip()
 
 
 def _environment(fields: Fields, release: Release) -> dict[str, str]:
@@ -139,7 +143,9 @@ def _request(fields: Fields) -> Request:
     return Request(
         ray_version=release.version,
         master=master,
-        master_ui=fields.text("master_ui_url", "", r"https?://[^\s@]+", "Write it like http://HOST:8080."),
+        master_ui=fields.text(
+            "master_ui_url", "", r"https?://[^\s@]+", "Write it like http://HOST:8080, with no login."
+        ),
         home=fields.text("home"),
         address=fields.text("driver_address", "", r"\d+(\.\d+){3}", "Give an IPv4 address of the driver."),
         conf=_conf(fields),
@@ -176,14 +182,27 @@ def _check_notebook(fields: Fields, request: Request, secret: str) -> None:
         )
 
 
-def ignored(names: Iterable[str], known: Collection[str]) -> Iterator[str]:
-    """Only warnings, because those who run Spark have variables of their own with our prefix."""
-    ours = ", ".join(sorted(name for name in known if name.startswith(_RAY_PREFIX)))
+def _meant(name: str, ours: Collection[str]) -> str | None:
+    """Those who run Spark have names such as spark_version, so outside spark_ray_ only a typing slip counts."""
+    if name in _WITHOUT_RAY:
+        return name.replace(PREFIX, _RAY_PREFIX)
+    close = difflib.get_close_matches(name, ours, n=1, cutoff=0.85 if name.startswith(_RAY_PREFIX) else 0.92)
+    swapped = (known for known in ours if sorted(known) == sorted(name))
+    return next(swapped, next(iter(close), None))
+
+
+def ignored(names: Iterable[str], known: Collection[str], *, has_head: bool = False) -> Iterator[str]:
+    """An inventory that `has_head` also serves site.yml, whose ray_ variables are then no mistake."""
+    ours = sorted(name for name in known if name.startswith((PREFIX, "gpufleet_")))
     for name in sorted(names):
-        if misses := list(near_misses([name], known)):
-            yield from misses
-        elif name.startswith(_RAY_PREFIX) and name not in known:
-            yield f"{name} is not a gpufleet variable, and is ignored. There are: {ours}."
+        if name in known:
+            if not has_head and (own := PREFIX + name.replace("ray_auth_", "ray_")) in known:
+                yield f"{name} is for site.yml, and is ignored here. Set {own}."
+        elif meant := _meant(name.lower(), ours):
+            yield f"{name} is not a gpufleet variable, and is ignored. Did you mean {meant}?"
+        elif name.startswith(_RAY_PREFIX):
+            choices = ", ".join(own for own in ours if own.startswith(_RAY_PREFIX))
+            yield f"{name} is not a gpufleet variable, and is ignored. There are: {choices}."
 
 
 def parse(variables: Mapping[str, Any]) -> Description:
@@ -198,5 +217,5 @@ def parse(variables: Mapping[str, Any]) -> Description:
         _check_notebook(fields, request, secret)
     elif action == "restart" and not keep:
         fields.refuse("ray_keep", "A restart keeps the cluster. To end it, set spark_action to stop.")
-    raise_any(fields.problems)
+    raise_any(map(without_logins, fields.problems))
     return Description(action, keep, request, file, secret)

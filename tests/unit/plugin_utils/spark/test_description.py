@@ -57,6 +57,8 @@ def test_values_may_be_text_as_from_a_survey():
         ({"action": "restart", "ray_keep": False}, "A restart keeps"),
         ({"master_url": "local[4]"}, "no cluster"),
         ({"master_url": "master:7077"}, "spark://HOST:7077 or yarn"),
+        ({"master_ui_url": f"http://me:{SECRET}@master:8080"}, "with no login"),
+        ({"ray_token": 12345678901234567890}, "Put it in quotes"),
         ({"ray_workers": 2, "ray_max_workers": 3}, "fixes the size"),
         ({"ray_min_workers": 3, "ray_max_workers": 2}, "which is 2"),
         ({"ray_workers": 0}, "1 or more"),
@@ -89,12 +91,31 @@ def test_bad_input_gives_the_fix_and_no_secret(given, words):
     assert SECRET not in str(error.value)
 
 
-def test_slips_get_a_warning_and_other_peoples_variables_do_not():
-    names = ["spark_ray_worker_gpu", "spark_ray_gpus", "spark_history_port", "spark_user", "spark_ray_workers"]
-    invented, slip = description.ignored(names, variables.known_names())
-    assert invented.startswith("spark_ray_gpus is not")
-    assert "spark_ray_worker_gpus" in invented
-    assert slip.endswith("Did you mean spark_ray_worker_gpus?")
+def ignored(*names, **options):
+    return "\n".join(description.ignored(names, variables.known_names(), **options))
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [
+        ("spark_ray_worker_gpu", "Did you mean spark_ray_worker_gpus?"),
+        ("spark_max_workers", "Did you mean spark_ray_max_workers?"),
+        ("spark_aciton", "Did you mean spark_action?"),
+        ("spark_master_uri", "Did you mean spark_master_url?"),
+        ("gpufleat_scope", "Did you mean gpufleet_scope?"),
+        ("spark_ray_gpus", "There are: spark_ray_env, "),
+        ("ray_version", "Set spark_ray_version."),
+        ("ray_auth_token", "Set spark_ray_token."),
+    ],
+)
+def test_slips_get_a_warning(name, advice):
+    assert advice in ignored(name)
+
+
+def test_other_peoples_variables_get_no_warning():
+    theirs = "version java_version python_version log_dir temp_dir options master_ui_port master_user master_dir user"
+    assert ignored(*(f"spark_{name}" for name in theirs.split()), "pyspark_home", "spark_ray_workers") == ""
+    assert ignored("ray_version", "ray_auth_token", has_head=True) == ""
 
 
 def cells(**given):
