@@ -11,6 +11,7 @@ from ..checks import check
 from .executors import command_lines
 from .lifecycle import wait_until
 from .places import Places
+from .session import collected_in
 
 _TIMEOUT = 90
 
@@ -27,16 +28,21 @@ def ended(temp_dir: str) -> dict[str, str]:
     return check("ray_stopped", "fail", f"Ray's processes {' '.join(_remaining(temp_dir))} still run. End them")
 
 
-def pack(places: Places, log_dir: str, temp_dir: str, archive: Path) -> tuple[str, bool]:
-    """Returns the folder that Ray's logs were in, if any, and whether there is an archive."""
-    collected = Path(log_dir, f"{Path(temp_dir).name}-logs", socket.gethostname())
+def _folders(log_dir: str, temp_dir: str) -> dict[str, Path]:
+    """This host's logs, by their name in the archive."""
+    collected, host = collected_in(log_dir, temp_dir), socket.gethostname()
+    later = {worker.name: worker / collected.name / host for worker in sorted(collected.glob("worker-*"))}
     # A node that was killed, or could not copy them, leaves them where they were.
-    folders = [collected, Path(temp_dir, "session_latest/logs")] if temp_dir else []
-    found = next((folder for folder in folders if os.access(folder, os.R_OK) and any(folder.iterdir())), None)
-    parts = {"ray": found, "driver.log": places.driver_log if os.access(places.driver_log, os.R_OK) else None}
-    if any(parts.values()):
+    places = {"ray": collected / host, **later, "uncopied": Path(temp_dir, "session_latest/logs")}
+    return {name: folder for name, folder in places.items() if os.access(folder, os.R_OK) and any(folder.iterdir())}
+
+
+def pack(places: Places, log_dir: str, temp_dir: str, archive: Path) -> tuple[str, bool]:
+    """Returns a folder that Ray's logs were in, if any, and whether there is an archive."""
+    folders = _folders(log_dir, temp_dir) if temp_dir else {}
+    parts = {**folders, **({"driver.log": places.driver_log} if os.access(places.driver_log, os.R_OK) else {})}
+    if parts:
         with tarfile.open(archive, "w:gz") as packed:
             for name, path in parts.items():
-                if path:
-                    packed.add(path, name)
-    return str(found or ""), any(parts.values())
+                packed.add(path, name)
+    return str(next(iter(folders.values()), "")), bool(parts)

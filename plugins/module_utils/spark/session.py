@@ -6,8 +6,10 @@ A notebook is made of `start_ray` and `describe` too, so those two use no name o
 from __future__ import annotations
 
 import contextlib
+import itertools
 import json
 import os
+import stat
 import sys
 import threading
 import time
@@ -104,6 +106,33 @@ def _use_default_profile(context: Any) -> None:
     cluster_init._create_resource_profile = lambda *_: profile
 
 
+def collected_in(log_dir: str, temp_dir: str) -> Path:
+    """Where Ray gives each host a folder for its logs."""
+    return Path(log_dir, f"{Path(temp_dir).name}-logs")
+
+
+def open_for_all_hosts(log_dir: str, temp_dir: str) -> None:
+    """On a shared file system, the first node to end would make this folder and lock other users' nodes out."""
+    folder = collected_in(log_dir, temp_dir)
+    with contextlib.suppress(OSError):
+        if folder.parent.stat().st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+            folder.mkdir(exist_ok=True)
+            folder.chmod(0o1777)
+
+
+def with_own_log_folders(start_worker: Callable[..., object], first: int) -> Callable[..., object]:
+    """Ray drops a worker's logs if an earlier one left its own on that host. Only the `first` start together."""
+    numbers = itertools.count(1)
+
+    def start(**arguments: Any) -> object:
+        if (number := next(numbers)) > first:
+            folder = collected_in(arguments["collect_log_to_path"], arguments["ray_temp_dir"])
+            arguments["collect_log_to_path"] = str(folder / f"worker-{number}")
+        return start_worker(**arguments)
+
+    return start
+
+
 class Application:
     """Writes its phase to `status.json`, and ends when a file `stop` appears or Ray or Spark is lost."""
 
@@ -140,6 +169,7 @@ class Application:
 
     def _created(self, cluster: Any) -> None:
         self.cluster = cluster
+        open_for_all_hosts(self.order["arguments"]["collect_log_to_path"], cluster.temp_dir)
         self.note(
             address=cluster.address,
             dashboard_port=cluster.ray_dashboard_port,
@@ -149,12 +179,15 @@ class Application:
 
     def start(self) -> None:
         from pyspark.sql import SparkSession
+        from ray.autoscaler._private.spark import spark_job_server as server
         from ray.util.spark import cluster_init
 
         self.spark = SparkSession.builder.getOrCreate()
         self.note(application=self.spark.sparkContext.applicationId, spark_ui_url=self.spark.sparkContext.uiWebUrl)
         if self.spark.conf.get("spark.dynamicAllocation.enabled") == "true":
             _use_default_profile(self.spark.sparkContext)
+        first = self.order["arguments"]["min_worker_nodes"]
+        server._start_ray_worker_nodes = with_own_log_folders(server._start_ray_worker_nodes, first)
         token = {"RAY_AUTH_TOKEN": (self.folder / "token").read_text()} if self.order["has_token"] else {}
         start_ray(self.order["arguments"], {**self.order["env"], **token}, self._created)
         # Older Ray does not call the hook for a cluster that scales.

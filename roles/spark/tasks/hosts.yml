@@ -71,4 +71,4 @@
       become: "{{ _gpufleet_become }}"
       register: _spark_removed
       ignore_errors: true
-      when: "'remove' in _spark_steps and _spark_is_seen and hostvars[_spark_driver_host]._spark_stopped is not failed"
+      when: "'remove' in _spark_steps and _spark_is_seen and _spark_is_collected"
