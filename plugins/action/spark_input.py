@@ -30,7 +30,8 @@ class ActionModule(ControllerAction):
             raise_any(
                 plan.group_problems(arguments["drivers"], arguments["workers"], groups.unparsed_sources(variables))
             )
-            return {"action": wanted.action, "checks": checks, "needs_hosts": True, "log_dir": wanted.request.log_dir}
+            folders = {"log_dir": wanted.request.log_dir, "temp_dir": wanted.request.temp_dir}
+            return {"action": wanted.action, "checks": checks, "needs_hosts": True, **folders}
         # Ansible names its default inventory also where there is none, and a notebook needs none.
         if unparsed := [source for source in groups.unparsed_sources(variables) if source != "/etc/ansible/hosts"]:
             raise_any(plan.group_problems([], [], unparsed))

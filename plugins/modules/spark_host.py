@@ -22,7 +22,7 @@ options:
   extra_index_urls: {description: More package indexes., type: list, elements: str, default: []}
   python_mirror: {description: A mirror of uv's Python builds., type: str, default: ""}
   python_catalog: {description: URL of a list of Python builds in uv's JSON form., type: str, default: ""}
-  temp_dir: {description: The stopped cluster's own folder., type: str, default: ""}
+  temp_dir: {description: Where Ray makes its folder. For the logs that folder itself., type: str, default: ""}
   archive: {description: The controller's folder for the logs., type: str, default: ""}
 """
 
@@ -81,7 +81,7 @@ def _prepare(places: Places, arguments: Arguments, changes: Changes) -> Argument
 def work(arguments: Arguments, check_mode: bool) -> Arguments:
     places, step, changes = Places.of(arguments), arguments["step"], Changes(check_mode)
     if step == "look":
-        return host.observe(places, Sources(arguments["wheelhouse"]), arguments["log_dir"])
+        return host.observe(places, Sources(arguments["wheelhouse"]), arguments["log_dir"], arguments["temp_dir"])
     if step == "prepare":
         return _prepare(places, arguments, changes)
     if step == "remove":

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from ..checks import check
-from ..errors import FleetError
-from . import host, lifecycle, proof
+from ..errors import FleetError, raise_any
+from . import executors, host, lifecycle, proof
 from .places import Places
 from .request import Request
 from .sizing import Size
@@ -22,6 +23,18 @@ def _public(run: Mapping[str, Any]) -> Result:
     return {name: value for name, value in run.items() if name != "fingerprints"}
 
 
+def folder_problems(places: Places, request: Request, user: executors.User) -> Iterator[str]:
+    """Ray's head runs as this user, while the hosts are looked at as root and for the executors."""
+    if request.temp_dir:
+        yield from host.temp_dir_problems(request.temp_dir, user, "the driver")
+    log_dir = Path(request.log_dir or places.default_log_dir)
+    if user.barrier(log_dir) or (os.path.isdir(log_dir) and not user.may(executors.WRITE, log_dir)):  # noqa: PTH112 (Path.is_dir may raise)
+        yield (
+            f"spark_ray_log_dir {log_dir} is closed to the driver, user id {user.uid}, so Ray would drop its head's "
+            "logs. Let that user write there, or name a folder that it can reach and that does not exist yet."
+        )
+
+
 def observe(places: Places, request: Request, reached_at: str) -> Result:
     """What stands in the way of a start is in `problem`, as it need not stop a status or a shutdown."""
     run = lifecycle.look(places)
@@ -29,6 +42,7 @@ def observe(places: Places, request: Request, reached_at: str) -> Result:
     try:
         result["spark"] = lifecycle.survey(request)
         lifecycle.driver_address(request, reached_at)
+        raise_any(folder_problems(places, request, executors.this_user()))
     except FleetError as error:
         result["problem"] = str(error)
     if run["phase"] in ("starting", "running"):

@@ -42,6 +42,10 @@ class User(NamedTuple):
         return next((folder for folder in way if not self.may(ENTER, folder)), None)
 
 
+def this_user() -> User:
+    return User(os.getuid(), frozenset({os.getgid(), *os.getgroups()}))
+
+
 def user() -> User | None:
     """A standalone worker's executors run as it does. YARN may run them as anybody."""
     for process, line in command_lines():

@@ -59,7 +59,18 @@ def _log_dir_problems(folder: Path, user: executors.User | None) -> Iterator[str
         )
 
 
-def observe(places: Places, sources: Sources, log_dir: str) -> dict[str, Any]:
+def temp_dir_problems(temp_dir: str, user: executors.User, who: str) -> Iterator[str]:
+    """Each node makes its own folder there, with any parent that is missing."""
+    folder = Path(temp_dir)
+    nearest = next(part for part in (folder, *folder.parents) if os.path.lexists(part))
+    if not nearest.is_dir() or user.barrier(nearest) or not user.may(executors.WRITE, nearest):
+        yield (
+            f"spark_ray_temp_dir {folder} is closed to {who}, user id {user.uid}, as {nearest} is not a folder that "
+            "this user can write to. Open it to that user, or name another."
+        )
+
+
+def observe(places: Places, sources: Sources, log_dir: str, temp_dir: str) -> dict[str, Any]:
     user = executors.user()
     uid = user.uid if user else None
     problems = list(folder_problems(places.root, "gpufleet_prefix"))
@@ -72,6 +83,8 @@ def observe(places: Places, sources: Sources, log_dir: str) -> dict[str, Any]:
                 f"Set {variable} to a folder that they can reach, such as one in /var/tmp."
             )
     problems += _log_dir_problems(Path(log_dir or places.default_log_dir), user)
+    if user and temp_dir:
+        problems += temp_dir_problems(temp_dir, user, "Spark's executors")
     if missing := uv.missing_packages(places.ray.root, sources):
         problems.append(f"This host cannot download Ray. Install {' and '.join(missing)}, or set gpufleet_wheelhouse.")
     wheels = sources.wheelhouse

@@ -14,6 +14,7 @@
     - name: Look at the host
       gpufleet.cluster.spark_host:
         step: look
+        temp_dir: "{{ _spark_input.temp_dir }}"
       become: "{{ _gpufleet_become }}"
       register: _spark_host
       ignore_errors: true

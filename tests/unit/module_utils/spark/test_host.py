@@ -1,12 +1,15 @@
 import json
 import os
 import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 from ansible_collections.gpufleet.cluster.plugins.module_utils.errors import FleetError
 from ansible_collections.gpufleet.cluster.plugins.module_utils.files import dump_state
 from ansible_collections.gpufleet.cluster.plugins.module_utils.spark import driver, executors, host, lifecycle, proof
 from ansible_collections.gpufleet.cluster.plugins.module_utils.spark.places import Places
+from ansible_collections.gpufleet.cluster.plugins.module_utils.spark.request import Request
 from ansible_collections.gpufleet.cluster.plugins.module_utils.spark.sizing import Size
 
 
@@ -47,6 +50,24 @@ def places(tmp_path):
     found = Places("user", str(tmp_path))
     found.live.mkdir(parents=True)
     return found
+
+
+@pytest.mark.parametrize(
+    ("mode", "below", "refused"),
+    [
+        (0o777, "", []),
+        (0o755, "", ["spark_ray_temp_dir", "spark_ray_log_dir"]),
+        (0o755, "new", ["spark_ray_temp_dir"]),
+        (0o700, "new", ["spark_ray_temp_dir", "spark_ray_log_dir"]),
+    ],
+)
+def test_folders_that_the_driver_cannot_use_are_refused(places, mode, below, refused):
+    # pytest's own folders are private.
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        Path(folder).chmod(mode)
+        request = Request("2.61.0", log_dir=f"{folder}/{below}", temp_dir=f"{folder}/{below}")
+        problems = driver.folder_problems(places, request, executors.User(54321, frozenset()))
+        assert [problem.split()[0] for problem in problems] == refused
 
 
 def test_a_process_that_has_the_drivers_old_id_is_not_the_driver(places):
