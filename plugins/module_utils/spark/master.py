@@ -58,7 +58,11 @@ def summarise(page: Mapping[str, Any]) -> dict[str, Any]:
         for worker in page["workers"]
         if worker["state"] == "ALIVE"
     ]
-    return {"workers": workers, "applications": [f"{app['name']} ({app['id']})" for app in page["activeapps"]]}
+    return {
+        "workers": workers,
+        "applications": [f"{app['name']} ({app['id']})" for app in page["activeapps"]],
+        "cores": {app["id"]: app["cores"] for app in page["activeapps"]},
+    }
 
 
 def ask(master: str, ui_url: str) -> dict[str, Any]:

@@ -100,6 +100,19 @@ def choose(request: Request, cluster: Mapping[str, Any], mib: int, view: str = "
     return size
 
 
+def require_room_after_stop(request: Request, cluster: Mapping[str, Any], run: Mapping[str, Any]) -> None:
+    """For a restart. The master does not tell on which hosts our executors are, so only the sums can be compared."""
+    old, fewest = Size(**run["size"]), request.min_workers or 1
+    held = cluster["cores"].get(run.get("application"), 0) // old.cpus
+    for key, unit, each in (("cpus", "CPU", request.cpus or 1), ("gpus", "GPU", request.gpus or 0)):
+        room = sum(worker["free"][key] for worker in cluster["workers"]) + held * getattr(old, key)
+        if fewest * each > room:
+            raise FleetError(
+                f"Without the running Ray, Spark would have {counted(room, unit)} free, and the new one needs "
+                f"{fewest * each}. Ask for less, or wait for the others among {', '.join(cluster['applications'])}."
+            )
+
+
 def spark_conf(size: Size, defaults: Mapping[str, str], discovery_script: str) -> dict[str, str]:
     """The settings that make one executor hold exactly one Ray worker."""
     conf = {

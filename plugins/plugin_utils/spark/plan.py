@@ -62,6 +62,12 @@ def _undeclared(hosts: Hosts, workers: Sequence[Facts]) -> dict[str, str]:
     }
 
 
+def _absent(hosts: Hosts, workers: Sequence[Facts]) -> list[str]:
+    """The hosts without a live Spark worker. The driver needs none."""
+    present = {host_of(hosts, worker["host"], worker["address"]) for worker in workers}
+    return [name for name in list(hosts)[1:] if name not in present]
+
+
 def _user_problems(facts: Facts, uid: int | None) -> Iterator[str]:
     """For a host where Ray would run as this user."""
     if facts["executor_uid"] not in (None, uid):
@@ -164,6 +170,8 @@ class Plan:
             raise FleetError("Spark offers no GPU. Declare them, or set spark_ray_worker_gpus to 0 to go without.")
         # A restart gives back what our own application holds.
         size = sizing.choose(request, cluster, spark["executor_mib"], "total" if self.is_up else "free")
+        if self.is_up and cluster:
+            sizing.require_room_after_stop(request, cluster, self.driver["run"])
         self._check_workers(workers, size, spark["executor_mib"])
         if cluster:
             self.checks.append(check("spark", "pass", f"Spark {spark['version']} has room for {size}"))
@@ -190,6 +198,9 @@ class Plan:
                 advice = advice.replace("After a run with spark_action prepare, add", "Add")
                 self.node_checks[name].append(check("spark_gpus", "warn", advice))
             return ["prepare"]
+        for name in _absent(self.hosts, spark["cluster"]["workers"]) if spark["cluster"] else ():
+            advice = "Start it (its log says why it ended), or take the host out of the group spark_workers"
+            self.node_checks[name].append(check("spark_worker", "warn", f"Spark has no live worker here. {advice}"))
         if not is_kept:
             self._check_capacity(spark)
         if not request.release.has_tokens:

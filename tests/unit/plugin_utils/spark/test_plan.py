@@ -33,10 +33,11 @@ WORKERS = (worker("10.0.0.2"), worker("10.0.0.3"))
 
 
 def decide(hosts=None, workers=WORKERS, phase="absent", version="4.0.1", lost=(), **given):
-    cluster = {"workers": workers, "applications": []} if workers else {}
+    cluster = {"workers": workers, "applications": ["etl (app-2)"], "cores": {"app-1": 2}} if workers else {}
     spark = {"version": version, "master": "spark://m:7077", "executor_mib": 1024, "cluster": cluster}
     wanted = description.parse({f"spark_{name}": value for name, value in given.items()})
-    driver = {"run": {"phase": phase}, "user": [1000, 1000], "spark": spark}
+    run = {"phase": phase, "application": "app-1", "size": {"min_workers": 1, "max_workers": 1, "cpus": 2, "gpus": 1}}
+    driver = {"run": run, "user": [1000, 1000], "spark": spark}
     return plan.Plan(wanted, {**HOSTS, **(hosts or {})}, driver).decide(lost)
 
 
@@ -89,6 +90,22 @@ def test_one_host_with_undeclared_gpus_is_a_warning():
     assert decided.steps
     assert [name for name, checks in decided.node_checks.items() if checks] == ["b"]
     assert "gpu.amount=2" in said(decided, "warn")
+
+
+@pytest.mark.parametrize("phase", ["absent", "running"])
+def test_a_host_whose_spark_worker_has_died_is_a_warning(phase):
+    decided = decide(workers=WORKERS[:1], phase=phase)
+    assert decided.steps
+    assert [name for name, checks in decided.node_checks.items() if checks] == ["b"]
+    assert "no live worker here" in said(decided, "warn")
+
+
+def test_a_restart_does_not_count_on_what_other_applications_hold():
+    busy = [{**entry, "free": {"cpus": 2, "gpus": 0, "mib": 4096}} for entry in WORKERS]
+    given = {"phase": "running", "action": "restart", "ray_worker_cpus": 1, "ray_worker_gpus": 1}
+    fits, too_large = (decide(workers=busy, ray_workers=count, **given) for count in (1, 2))
+    assert (fits.steps, too_large.steps) == (["prepare", "stop", "start"], [])
+    assert "would have 1 GPU free, and the new one needs 2" in said(too_large, "fail")
 
 
 def test_room_that_cannot_be_known_is_a_skip_and_no_token_a_warning():
