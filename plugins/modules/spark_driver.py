@@ -13,6 +13,7 @@ description:
 options:
   step: {description: What to do., type: str, choices: [look, start, status, stop], required: true}
   request: {description: JSON of the settings. When absent the variables of the role C(spark) give it., type: str}
+  follows: {description: For check mode. The opposite step has come before this one., type: bool, default: false}
   reached_at: {description: The address at which Ansible reaches this host., type: str, default: ""}
 """
 
@@ -37,6 +38,7 @@ OPTIONS = {
     **LOCATION_OPTIONS,
     "step": {"type": "str", "choices": ["look", "start", "status", "stop"], "required": True},
     "request": {"type": "str", "no_log": True},
+    "follows": {"type": "bool", "default": False},
     "reached_at": {"type": "str", "default": ""},
 }
 
@@ -48,7 +50,7 @@ def work(arguments: Arguments, check_mode: bool) -> Arguments:
     if step == "status":
         return driver.status(places)
     if check_mode:
-        return driver.rehearse(places, request, step)
+        return driver.rehearse(places, step, arguments["follows"])
     return driver.start(places, request, arguments["reached_at"]) if step == "start" else driver.stop(places)
 
 

@@ -121,9 +121,9 @@ def stop(places: Places) -> Result:
     return {"changed": True, "run": _public(lifecycle.look(places)), "held": addresses, "checks": [done]}
 
 
-def rehearse(places: Places, request: Request, step: str) -> Result:
-    run = lifecycle.look(places)
-    is_up = run["phase"] in ("starting", "running")
-    is_due = is_up if step == "stop" else not is_up or request.differences(run["fingerprints"])
+def rehearse(places: Places, step: str, follows: bool) -> Result:
+    """The step `follows` its opposite, which check mode has not carried out."""
+    is_up = lifecycle.look(places)["phase"] in ("starting", "running")
+    is_due = follows or is_up == (step == "stop")
     checks = [] if step == "stop" or is_due else [check("ray", "skip", "running, and not checked in check mode")]
-    return {"changed": bool(is_due), "actions": [f"{step} Ray"] if is_due else [], "checks": checks}
+    return {"changed": is_due, "actions": [f"{step} Ray"] if is_due else [], "checks": checks}

@@ -56,6 +56,7 @@
     - name: Start or find Ray, and check it
       gpufleet.cluster.spark_driver:
         step: "{{ 'start' if 'start' in _spark_steps else 'status' }}"
+        follows: "{{ 'stop' in _spark_steps }}"
       register: _spark_cluster
       ignore_errors: true
       when: _spark_is_driver and _spark_steps | intersect(['start', 'status']) is truthy and _spark_is_prepared

@@ -2,6 +2,7 @@
 - name: Shut Ray down
   gpufleet.cluster.spark_driver:
     step: stop
+    follows: "{{ _spark_cluster is defined }}"
   register: _spark_stopped
   ignore_errors: true
   when: _spark_is_driver

@@ -82,6 +82,17 @@ def test_a_process_that_has_the_drivers_old_id_is_not_the_driver(places):
     assert driver.stop(places)["run"]["phase"] == "stopped"
 
 
+def test_check_mode_lists_both_halves_of_a_restart_and_of_a_short_run(places):
+    def actions(step):
+        return [driver.rehearse(places, step, follows)["actions"] for follows in (False, True)]
+
+    assert actions("stop") == [[], ["stop Ray"]]
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, env={**os.environ, "GPUFLEET_SPARK_RUN": "run"}) as running:
+        places.record.write_text(dump_state({"id": "run", "pid": running.pid}))
+        assert lifecycle.wait_until(lambda: lifecycle.look(places)["phase"] == "starting", 10)
+        assert actions("start") == [[], ["start Ray"]]
+
+
 def test_state_of_a_newer_release_is_refused(places):
     places.record.write_text('{"format": 2}')
     with pytest.raises(FleetError, match="format 2"):
