@@ -20,6 +20,8 @@ NOT_RUN = "This notebook has not been run on Databricks"
 _HEADER = "# Databricks notebook source\n"
 _SEPARATOR = "\n\n# COMMAND ----------\n\n"
 _SIGNATURE = "Written by gpufleet"
+# Read by ray.util.spark.databricks_hook.
+_IDLE_LIMIT = "DATABRICKS_RAY_ON_SPARK_AUTOSHUTDOWN_MINUTES"
 _FUNCTIONS: tuple[Callable[..., object], ...] = (
     *(session.start_ray, session.describe, checks.check, checks.counted, verdict.sees_no_gpu),
     *(smoke._task, smoke._object, smoke._gpu, smoke.judge),
@@ -82,7 +84,8 @@ def _library() -> str:
 def render(wanted: Description) -> str:
     request = wanted.request
     ending = (
-        "Ray stays up: connect with `ray.init()`, and end it with `ray.util.spark.shutdown_ray_cluster()`."
+        "Ray stays up: connect with `ray.init()`, and end it with `ray.util.spark.shutdown_ray_cluster()`. It also "
+        f"ends when this notebook is detached, or has run no cell for `{_IDLE_LIMIT}` (30 unless set)."
         if wanted.keep
         else "The last cell shuts Ray down."
     )

@@ -136,6 +136,7 @@ def test_a_notebook_holds_no_token_and_shuts_down_only_if_asked():
     assert SECRET not in "".join(rendered)
     assert "dbutils.secrets.get('ray', 'token')" in "".join(rendered)
     assert "has not been run on Databricks" in rendered[0]
+    assert "AUTOSHUTDOWN_MINUTES` (30 unless set)" in rendered[0]
     assert ["shutdown_ray_cluster()" in cells(ray_keep=keep)[-1] for keep in (True, False)] == [False, True]
 
 
