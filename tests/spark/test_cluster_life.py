@@ -108,6 +108,7 @@ def test_what_this_spark_cannot_give_is_refused_before_it_is_submitted(site, pre
     assert "No Spark worker can hold a Ray worker of 1 CPU and 4 GPUs" in findings(run)
     assert "It has 2 CPUs, 2 GPUs and 4096 MiB" in findings(run)
     assert "cannot reach /root/logs" in messages(run, "gpu1")
+    assert "/root/logs is closed to the driver" in messages(run, "master")
     assert site.applications() == site.applications("completedapps") == {}
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..checks import check
-from ..errors import FleetError, raise_any
+from ..errors import FleetError
 from . import executors, host, lifecycle, proof
 from .places import Places
 from .request import Request
@@ -39,10 +39,10 @@ def observe(places: Places, request: Request, reached_at: str) -> Result:
     """What stands in the way of a start is in `problem`, as it need not stop a status or a shutdown."""
     run = lifecycle.look(places)
     result = {"run": _public(run), "user": [os.getuid(), os.getgid()]}
+    result["closed_folders"] = list(folder_problems(places, request, executors.this_user()))
     try:
         result["spark"] = lifecycle.survey(request)
         lifecycle.driver_address(request, reached_at)
-        raise_any(folder_problems(places, request, executors.this_user()))
     except FleetError as error:
         result["problem"] = str(error)
     if run["phase"] in ("starting", "running"):

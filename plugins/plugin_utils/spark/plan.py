@@ -124,7 +124,10 @@ class Plan:
         self.node_checks[name].append(check(subject, "fail", message))
 
     def _check_hosts(self) -> None:
-        root = next(iter(self.hosts.values()))["root"]
+        driver = next(iter(self.hosts))
+        root = self.hosts[driver]["root"]
+        for problem in self.driver["closed_folders"]:
+            self._fail(driver, "host", problem)
         for name, facts in self.hosts.items():
             for problem in facts["problems"]:
                 self._fail(name, "host", problem)

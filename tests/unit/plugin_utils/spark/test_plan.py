@@ -32,12 +32,12 @@ HOSTS = {"m": host("10.0.0.1"), "a": host("10.0.0.2", 2), "b": host("10.0.0.3", 
 WORKERS = (worker("10.0.0.2"), worker("10.0.0.3"))
 
 
-def decide(hosts=None, workers=WORKERS, phase="absent", version="4.0.1", lost=(), **given):
+def decide(hosts=None, workers=WORKERS, phase="absent", version="4.0.1", lost=(), closed=(), **given):
     cluster = {"workers": workers, "applications": ["etl (app-2)"], "cores": {"app-1": 2}} if workers else {}
     spark = {"version": version, "master": "spark://m:7077", "executor_mib": 1024, "cluster": cluster}
     wanted = description.parse({f"spark_{name}": value for name, value in given.items()})
     run = {"phase": phase, "application": "app-1", "size": {"min_workers": 1, "max_workers": 1, "cpus": 2, "gpus": 1}}
-    driver = {"run": run, "user": [1000, 1000], "spark": spark}
+    driver = {"run": run, "user": [1000, 1000], "spark": spark, "closed_folders": closed}
     return plan.Plan(wanted, {**HOSTS, **(hosts or {})}, driver).decide(lost)
 
 
@@ -67,6 +67,7 @@ def test_steps(situation, steps):
     [
         ({"workers": [*WORKERS, worker("10.0.0.4")]}, "10.0.0.4 could be given a Ray worker, and would lack Ray"),
         ({"hosts": {"a": host("10.0.0.2", 2, root="/home/a/spark")}}, "Set the same gpufleet_prefix"),
+        ({"closed": ["/logs is closed to the driver"]}, "/logs is closed to the driver"),
         ({"hosts": {"m": host("10.0.0.1", executor_uid=900)}}, "cannot share a host between users"),
         ({"hosts": {"a": host("10.0.0.2", 2, lock_uid=1001)}}, "belongs to user id 1001"),
         ({"ray_worker_gpus": 1, "ray_options": {"strict_mode": True}}, "spark_ray_worker_cpus to 4 or more"),
