@@ -26,6 +26,8 @@ APPLICATION_NAME = "gpufleet-ray"
 # Every process of one start has this variable, with the start's id.
 _MARKER = "GPUFLEET_SPARK_RUN"
 _STOP_TIMEOUT = 120
+# In /proc/PID/stat, counted from the state.
+_START_TIME = 19
 
 
 def wait_until(condition: Callable[[], object], timeout: float) -> bool:
@@ -37,8 +39,21 @@ def wait_until(condition: Callable[[], object], timeout: float) -> bool:
     return True
 
 
+def birth(pid: int) -> str:
+    """Tells a live process from any other that has had its id. Its environment cannot: that is empty during an exec."""
+    fields = read_text(Path(f"/proc/{pid}/stat")).rpartition(")")[2].split()
+    if not fields or fields[0] == "Z":
+        return ""
+    return f"{read_text(Path('/proc/sys/kernel/random/boot_id')).strip()} {fields[_START_TIME]}"
+
+
+def _is_alive(record: Mapping[str, Any]) -> bool:
+    return bool(record.get("birth")) and birth(record["pid"]) == record["birth"]
+
+
 def _processes(record: Mapping[str, Any]) -> list[int]:
-    return processes.with_environment(_MARKER, record["id"]) if record else []
+    marked = processes.with_environment(_MARKER, record["id"]) if record else []
+    return sorted({*marked, record["pid"]}) if _is_alive(record) else marked
 
 
 def look(places: Places) -> dict[str, Any]:
@@ -51,7 +66,7 @@ def look(places: Places) -> dict[str, Any]:
     record = read_state(places.record)
     if not record:
         return {"phase": "absent"}
-    is_alive = record["pid"] in _processes(record)
+    is_alive = _is_alive(record)
     run = {"phase": "starting", **record, **read_state(places.status)}
     if run["phase"] in ("starting", "running") and not is_alive:
         run.update(phase="failed", error="Its driver has ended, or its host has restarted.")
@@ -141,6 +156,7 @@ def _launch(places: Places, request: Request, reached_at: str) -> None:
     record = {
         "id": run_id,
         "pid": process.pid,
+        "birth": birth(process.pid),
         "fingerprints": request.fingerprints(),
         "size": size._asdict(),
         "log_dir": log_dir,

@@ -71,7 +71,8 @@ def test_folders_that_the_driver_cannot_use_are_refused(places, mode, below, ref
 
 
 def test_a_process_that_has_the_drivers_old_id_is_not_the_driver(places):
-    places.record.write_text(dump_state({"id": "1234", "pid": os.getpid(), "fingerprints": {"token": "abc"}}))
+    record = {"id": "1234", "pid": os.getpid(), "birth": "another boot 1", "fingerprints": {"token": "abc"}}
+    places.record.write_text(dump_state(record))
     places.status.write_text(dump_state({"phase": "running"}))
     places.ray.token.write_text("secret-token")
     places.driver_log.write_text("it said secret-token")
@@ -87,10 +88,17 @@ def test_check_mode_lists_both_halves_of_a_restart_and_of_a_short_run(places):
         return [driver.rehearse(places, step, follows)["actions"] for follows in (False, True)]
 
     assert actions("stop") == [[], ["stop Ray"]]
-    with subprocess.Popen(["cat"], stdin=subprocess.PIPE, env={**os.environ, "GPUFLEET_SPARK_RUN": "run"}) as running:
-        places.record.write_text(dump_state({"id": "run", "pid": running.pid}))
-        assert lifecycle.wait_until(lambda: lifecycle.look(places)["phase"] == "starting", 10)
-        assert actions("start") == [[], ["start Ray"]]
+    places.record.write_text(dump_state({"id": "run", "pid": os.getpid(), "birth": lifecycle.birth(os.getpid())}))
+    assert actions("start") == [[], ["start Ray"]]
+
+
+def test_a_driver_lives_while_an_exec_hides_its_environment_and_not_as_a_zombie(places):
+    with subprocess.Popen(["/bin/cat"], stdin=subprocess.PIPE, env={}) as process:
+        places.record.write_text(dump_state({"id": "run", "pid": process.pid, "birth": lifecycle.birth(process.pid)}))
+        assert lifecycle.look(places)["phase"] == "starting"
+        process.stdin.close()
+        os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+        assert lifecycle.look(places)["phase"] == "failed"
 
 
 def test_state_of_a_newer_release_is_refused(places):
