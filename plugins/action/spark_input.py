@@ -24,12 +24,14 @@ class ActionModule(ControllerAction):
         known = names.known_names()
         raise_any(names.problems(variables, lambda name: self._templar.template(variables[name]), known))
         wanted = action.read(variables, self._templar.template)
-        checks = [check("variables", "warn", warning) for warning in description.ignored(variables, known)]
+        ignored = description.ignored(variables, known, has_head=bool(variables["groups"].get("head")))
+        checks = [check("variables", "warn", warning) for warning in ignored]
         if wanted.action != "notebook":
             raise_any(
                 plan.group_problems(arguments["drivers"], arguments["workers"], groups.unparsed_sources(variables))
             )
-            return {"action": wanted.action, "checks": checks, "needs_hosts": True, "log_dir": wanted.request.log_dir}
+            folders = {"log_dir": wanted.request.log_dir, "temp_dir": wanted.request.temp_dir}
+            return {"action": wanted.action, "checks": checks, "needs_hosts": True, **folders}
         # Ansible names its default inventory also where there is none, and a notebook needs none.
         if unparsed := [source for source in groups.unparsed_sources(variables) if source != "/etc/ansible/hosts"]:
             raise_any(plan.group_problems([], [], unparsed))

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from ..checks import check
 from ..errors import FleetError
-from . import host, lifecycle, proof
+from . import executors, host, lifecycle, proof
 from .places import Places
 from .request import Request
 from .sizing import Size
@@ -22,10 +23,23 @@ def _public(run: Mapping[str, Any]) -> Result:
     return {name: value for name, value in run.items() if name != "fingerprints"}
 
 
+def folder_problems(places: Places, request: Request, user: executors.User) -> Iterator[str]:
+    """Ray's head runs as this user, while the hosts are looked at as root and for the executors."""
+    if request.temp_dir:
+        yield from host.temp_dir_problems(request.temp_dir, user, "the driver")
+    log_dir = Path(request.log_dir or places.default_log_dir)
+    if user.barrier(log_dir) or (os.path.isdir(log_dir) and not user.may(executors.WRITE, log_dir)):  # noqa: PTH112 (Path.is_dir may raise)
+        yield (
+            f"spark_ray_log_dir {log_dir} is closed to the driver, user id {user.uid}, so Ray would drop its head's "
+            "logs. Let that user write there, or name a folder that it can reach and that does not exist yet."
+        )
+
+
 def observe(places: Places, request: Request, reached_at: str) -> Result:
     """What stands in the way of a start is in `problem`, as it need not stop a status or a shutdown."""
     run = lifecycle.look(places)
     result = {"run": _public(run), "user": [os.getuid(), os.getgid()]}
+    result["closed_folders"] = list(folder_problems(places, request, executors.this_user()))
     try:
         result["spark"] = lifecycle.survey(request)
         lifecycle.driver_address(request, reached_at)
@@ -107,9 +121,9 @@ def stop(places: Places) -> Result:
     return {"changed": True, "run": _public(lifecycle.look(places)), "held": addresses, "checks": [done]}
 
 
-def rehearse(places: Places, request: Request, step: str) -> Result:
-    run = lifecycle.look(places)
-    is_up = run["phase"] in ("starting", "running")
-    is_due = is_up if step == "stop" else not is_up or request.differences(run["fingerprints"])
+def rehearse(places: Places, step: str, follows: bool) -> Result:
+    """The step `follows` its opposite, which check mode has not carried out."""
+    is_up = lifecycle.look(places)["phase"] in ("starting", "running")
+    is_due = follows or is_up == (step == "stop")
     checks = [] if step == "stop" or is_due else [check("ray", "skip", "running, and not checked in check mode")]
-    return {"changed": bool(is_due), "actions": [f"{step} Ray"] if is_due else [], "checks": checks}
+    return {"changed": is_due, "actions": [f"{step} Ray"] if is_due else [], "checks": checks}

@@ -14,6 +14,7 @@
     - name: Look at the host
       gpufleet.cluster.spark_host:
         step: look
+        temp_dir: "{{ _spark_input.temp_dir }}"
       become: "{{ _gpufleet_become }}"
       register: _spark_host
       ignore_errors: true
@@ -55,6 +56,7 @@
     - name: Start or find Ray, and check it
       gpufleet.cluster.spark_driver:
         step: "{{ 'start' if 'start' in _spark_steps else 'status' }}"
+        follows: "{{ 'stop' in _spark_steps }}"
       register: _spark_cluster
       ignore_errors: true
       when: _spark_is_driver and _spark_steps | intersect(['start', 'status']) is truthy and _spark_is_prepared
@@ -71,4 +73,4 @@
       become: "{{ _gpufleet_become }}"
       register: _spark_removed
       ignore_errors: true
-      when: "'remove' in _spark_steps and _spark_is_seen and hostvars[_spark_driver_host]._spark_stopped is not failed"
+      when: "'remove' in _spark_steps and _spark_is_seen and _spark_is_collected"

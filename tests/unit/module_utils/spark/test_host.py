@@ -1,12 +1,15 @@
 import json
 import os
 import subprocess
+import tempfile
+from pathlib import Path
 
 import pytest
 from ansible_collections.gpufleet.cluster.plugins.module_utils.errors import FleetError
 from ansible_collections.gpufleet.cluster.plugins.module_utils.files import dump_state
 from ansible_collections.gpufleet.cluster.plugins.module_utils.spark import driver, executors, host, lifecycle, proof
 from ansible_collections.gpufleet.cluster.plugins.module_utils.spark.places import Places
+from ansible_collections.gpufleet.cluster.plugins.module_utils.spark.request import Request
 from ansible_collections.gpufleet.cluster.plugins.module_utils.spark.sizing import Size
 
 
@@ -49,8 +52,27 @@ def places(tmp_path):
     return found
 
 
+@pytest.mark.parametrize(
+    ("mode", "below", "refused"),
+    [
+        (0o777, "", []),
+        (0o755, "", ["spark_ray_temp_dir", "spark_ray_log_dir"]),
+        (0o755, "new", ["spark_ray_temp_dir"]),
+        (0o700, "new", ["spark_ray_temp_dir", "spark_ray_log_dir"]),
+    ],
+)
+def test_folders_that_the_driver_cannot_use_are_refused(places, mode, below, refused):
+    # pytest's own folders are private.
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        Path(folder).chmod(mode)
+        request = Request("2.61.0", log_dir=f"{folder}/{below}", temp_dir=f"{folder}/{below}")
+        problems = driver.folder_problems(places, request, executors.User(54321, frozenset()))
+        assert [problem.split()[0] for problem in problems] == refused
+
+
 def test_a_process_that_has_the_drivers_old_id_is_not_the_driver(places):
-    places.record.write_text(dump_state({"id": "1234", "pid": os.getpid(), "fingerprints": {"token": "abc"}}))
+    record = {"id": "1234", "pid": os.getpid(), "birth": "another boot 1", "fingerprints": {"token": "abc"}}
+    places.record.write_text(dump_state(record))
     places.status.write_text(dump_state({"phase": "running"}))
     places.ray.token.write_text("secret-token")
     places.driver_log.write_text("it said secret-token")
@@ -59,6 +81,24 @@ def test_a_process_that_has_the_drivers_old_id_is_not_the_driver(places):
     assert "it said (hidden)" in result["checks"][0]["message"]
     assert "fingerprints" not in result["run"]
     assert driver.stop(places)["run"]["phase"] == "stopped"
+
+
+def test_check_mode_lists_both_halves_of_a_restart_and_of_a_short_run(places):
+    def actions(step):
+        return [driver.rehearse(places, step, follows)["actions"] for follows in (False, True)]
+
+    assert actions("stop") == [[], ["stop Ray"]]
+    places.record.write_text(dump_state({"id": "run", "pid": os.getpid(), "birth": lifecycle.birth(os.getpid())}))
+    assert actions("start") == [[], ["start Ray"]]
+
+
+def test_a_driver_lives_while_an_exec_hides_its_environment_and_not_as_a_zombie(places):
+    with subprocess.Popen(["/bin/cat"], stdin=subprocess.PIPE, env={}) as process:
+        places.record.write_text(dump_state({"id": "run", "pid": process.pid, "birth": lifecycle.birth(process.pid)}))
+        assert lifecycle.look(places)["phase"] == "starting"
+        process.stdin.close()
+        os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+        assert lifecycle.look(places)["phase"] == "failed"
 
 
 def test_state_of_a_newer_release_is_refused(places):

@@ -32,11 +32,12 @@ HOSTS = {"m": host("10.0.0.1"), "a": host("10.0.0.2", 2), "b": host("10.0.0.3", 
 WORKERS = (worker("10.0.0.2"), worker("10.0.0.3"))
 
 
-def decide(hosts=None, workers=WORKERS, phase="absent", version="4.0.1", lost=(), **given):
-    cluster = {"workers": workers, "applications": []} if workers else {}
+def decide(hosts=None, workers=WORKERS, phase="absent", version="4.0.1", lost=(), closed=(), **given):
+    cluster = {"workers": workers, "applications": ["etl (app-2)"], "cores": {"app-1": 2}} if workers else {}
     spark = {"version": version, "master": "spark://m:7077", "executor_mib": 1024, "cluster": cluster}
     wanted = description.parse({f"spark_{name}": value for name, value in given.items()})
-    driver = {"run": {"phase": phase}, "user": [1000, 1000], "spark": spark}
+    run = {"phase": phase, "application": "app-1", "size": {"min_workers": 1, "max_workers": 1, "cpus": 2, "gpus": 1}}
+    driver = {"run": run, "user": [1000, 1000], "spark": spark, "closed_folders": closed}
     return plan.Plan(wanted, {**HOSTS, **(hosts or {})}, driver).decide(lost)
 
 
@@ -66,6 +67,7 @@ def test_steps(situation, steps):
     [
         ({"workers": [*WORKERS, worker("10.0.0.4")]}, "10.0.0.4 could be given a Ray worker, and would lack Ray"),
         ({"hosts": {"a": host("10.0.0.2", 2, root="/home/a/spark")}}, "Set the same gpufleet_prefix"),
+        ({"closed": ["/logs is closed to the driver"]}, "/logs is closed to the driver"),
         ({"hosts": {"m": host("10.0.0.1", executor_uid=900)}}, "cannot share a host between users"),
         ({"hosts": {"a": host("10.0.0.2", 2, lock_uid=1001)}}, "belongs to user id 1001"),
         ({"ray_worker_gpus": 1, "ray_options": {"strict_mode": True}}, "spark_ray_worker_cpus to 4 or more"),
@@ -89,6 +91,22 @@ def test_one_host_with_undeclared_gpus_is_a_warning():
     assert decided.steps
     assert [name for name, checks in decided.node_checks.items() if checks] == ["b"]
     assert "gpu.amount=2" in said(decided, "warn")
+
+
+@pytest.mark.parametrize("phase", ["absent", "running"])
+def test_a_host_whose_spark_worker_has_died_is_a_warning(phase):
+    decided = decide(workers=WORKERS[:1], phase=phase)
+    assert decided.steps
+    assert [name for name, checks in decided.node_checks.items() if checks] == ["b"]
+    assert "no live worker here" in said(decided, "warn")
+
+
+def test_a_restart_does_not_count_on_what_other_applications_hold():
+    busy = [{**entry, "free": {"cpus": 2, "gpus": 0, "mib": 4096}} for entry in WORKERS]
+    given = {"phase": "running", "action": "restart", "ray_worker_cpus": 1, "ray_worker_gpus": 1}
+    fits, too_large = (decide(workers=busy, ray_workers=count, **given) for count in (1, 2))
+    assert (fits.steps, too_large.steps) == (["prepare", "stop", "start"], [])
+    assert "would have 1 GPU free, and the new one needs 2" in said(too_large, "fail")
 
 
 def test_room_that_cannot_be_known_is_a_skip_and_no_token_a_warning():
