@@ -1,4 +1,4 @@
-"""What an EC2 instance can ask about itself, through IMDSv2."""
+"""What an EC2 instance can ask about itself, through IMDSv2. It travels in user data, which has no room for web.py."""
 
 from __future__ import annotations
 

@@ -48,6 +48,7 @@ def signed_headers(
 class Aws:
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self._settings = settings
+        self._opener = urllib.request.build_opener()
         self._keys: dict[str, str] = {}
         self._keys_until = 0.0
 
@@ -70,9 +71,8 @@ class Aws:
             try:
                 now = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
                 headers = {**signed_headers(method, url, body, scope, self._role_keys(), now), "content-type": kind}
-                with urllib.request.urlopen(
-                    urllib.request.Request(url, body or None, headers, method=method), None, 30
-                ) as reply:
+                request = urllib.request.Request(url, body or None, headers, method=method)
+                with self._opener.open(request, None, 30) as reply:
                     if into:
                         with into.open("wb") as file:
                             shutil.copyfileobj(reply, file)

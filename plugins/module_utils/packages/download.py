@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import base64
 import errno
-import http.client
 import posixpath
 import socket
 import ssl
 import time
 import urllib.error
 import urllib.parse
-import urllib.request
 
+from .. import web
 from ..errors import FleetError, OfflineError, without_logins
 
 ATTEMPTS = 3
@@ -21,33 +19,20 @@ _TIMEOUT = 30
 _ADVICE = "Name a mirror in gpufleet_repositories, or set gpufleet_repository_proxy."
 
 
-def _request(url: str) -> urllib.request.Request:
+def fetch(url: str, proxy: str, advice: str = _ADVICE) -> bytes:
     parts = urllib.parse.urlsplit(url)
     # Amazon's package addresses climb with "..", which its servers do not resolve.
-    request = urllib.request.Request(
-        without_logins(parts._replace(path=posixpath.normpath(parts.path or "/")).geturl())
-    )
-    if parts.username:
-        login = urllib.parse.unquote(f"{parts.username}:{parts.password or ''}")
-        request.add_unredirected_header("Authorization", f"Basic {base64.b64encode(login.encode()).decode()}")
-    return request
-
-
-def fetch(url: str, proxy: str, advice: str = _ADVICE) -> bytes:
-    opener = urllib.request.build_opener(
-        urllib.request.ProxyHandler({"http": proxy, "https": proxy} if proxy else None)
-    )
+    resolved = parts._replace(path=posixpath.normpath(parts.path or "/")).geturl()
     reason: object = None
     for attempt in range(ATTEMPTS):
         time.sleep(PAUSE_SECONDS * attempt)
         try:
-            with opener.open(_request(url), timeout=_TIMEOUT) as response:
-                return bytes(response.read())
+            return web.download(resolved, _TIMEOUT, proxy)[0]
         except urllib.error.HTTPError as error:
             reason = f"HTTP {error.code} {error.reason}"
             if error.code < 500 and error.code != 429:
                 break
-        except (OSError, http.client.HTTPException) as error:
+        except web.FAULTS as error:
             reason = getattr(error, "reason", error)
     problem = f"{without_logins(url)} could not be fetched: {reason}."
     if isinstance(reason, ssl.SSLCertVerificationError):

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import http.client
 import json
 import time
-import urllib.request
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from .. import web
 from ..checks import counted
 from ..errors import FleetError
 from ..files import read_state
@@ -17,6 +16,8 @@ from .launch import INSTANCE_LABEL
 from .layout import Layout
 
 Node = Mapping[str, Any]
+# What alive_nodes raises while a head starts.
+NO_ANSWER = (*web.FAULTS, ValueError, KeyError, TypeError)
 _ALIVE_NODES = "/api/v0/nodes?detail=true&limit=10000&filter_keys=state&filter_predicates=%3D&filter_values=ALIVE"
 
 
@@ -34,11 +35,7 @@ def dashboard_url(record: Mapping[str, Any]) -> str:
 
 
 def alive_nodes(url: str, secret: str) -> list[Node]:
-    request = urllib.request.Request(
-        url + _ALIVE_NODES, headers={"Authorization": f"Bearer {secret}"} if secret else {}
-    )
-    # With no proxy: the token must not leave this machine.
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=10) as reply:
+    with web.open_directly(url + _ALIVE_NODES, 10, {"Authorization": f"Bearer {secret}"} if secret else {}) as reply:
         return list(json.load(reply)["data"]["result"]["result"])
 
 
@@ -77,7 +74,7 @@ def wait_for(layout: Layout, record: Mapping[str, Any], expected: Sequence[Node]
         expired = time.monotonic() >= deadline
         try:
             alive = alive_nodes(dashboard_url(record), secret)
-        except (OSError, ValueError, KeyError, TypeError, http.client.HTTPException) as error:
+        except NO_ANSWER as error:
             if expired:
                 raise FleetError(
                     f"The Ray head gave no answer at {dashboard_url(record)} in {timeout:g} seconds: {error}.\n"

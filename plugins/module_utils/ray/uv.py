@@ -11,12 +11,11 @@ import re
 import sys
 import tempfile
 import urllib.parse
-import urllib.request
 import zipfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from .. import commands
+from .. import commands, web
 from ..errors import FleetError, without_logins
 from ..files import write_atomically
 from ..versions import numbers
@@ -49,22 +48,10 @@ def choose_wheel(locations: Iterable[str], arch: str) -> str | None:
 
 
 def _download(url: str) -> tuple[bytes, str]:
-    """The content, and the address that it came from after redirects."""
-    parts = urllib.parse.urlsplit(url)
-    public = parts._replace(netloc=parts.netloc.rpartition("@")[2], fragment="").geturl()
-    passwords = urllib.request.HTTPPasswordMgrWithPriorAuth()
-    if parts.username:
-        login = urllib.parse.unquote(parts.username), urllib.parse.unquote(parts.password or "")
-        passwords.add_password(None, public, *login, is_authenticated=True)
     try:
-        with urllib.request.build_opener(urllib.request.HTTPBasicAuthHandler(passwords)).open(
-            public, None, 60
-        ) as reply:
-            final = urllib.parse.urlsplit(reply.url)
-            same_host = final.netloc == urllib.parse.urlsplit(public).netloc
-            return reply.read(), (final._replace(netloc=parts.netloc) if same_host else final).geturl()
-    except OSError as error:
-        raise FleetError(f"Cannot read {public}: {error}. Check gpufleet_wheelhouse.") from None
+        return web.download(url, 60)
+    except web.FAULTS as error:
+        raise FleetError(f"Cannot read {web.public(url)}: {error}. Check gpufleet_wheelhouse.") from None
 
 
 def _listing(wheelhouse: str) -> list[str]:

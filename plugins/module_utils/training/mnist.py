@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import base64
 import gzip
 import hashlib
-import http.client
 import math
 import struct
-import urllib.parse
-import urllib.request
 import zlib
 from pathlib import Path
 
+from .. import web
 from ..errors import FleetError, without_logins
 from ..ray.sources import is_url
 
@@ -29,18 +26,9 @@ _LARGEST_FILE = 64 * 2**20
 _ADVICE = "Set smoke_test_train_data to a URL, or a folder on the head, with MNIST's four idx files."
 
 
-def _download(url: str) -> bytes:
-    request, parts = urllib.request.Request(without_logins(url)), urllib.parse.urlsplit(url)
-    if parts.username:
-        login = urllib.parse.unquote(f"{parts.username}:{parts.password or ''}")
-        request.add_unredirected_header("Authorization", f"Basic {base64.b64encode(login.encode()).decode()}")
-    with urllib.request.urlopen(request, timeout=30) as reply:
-        return bytes(reply.read(_LARGEST_FILE))
-
-
 def _fetch(source: str, name: str) -> bytes:
     if is_url(source):
-        return _download(f"{source}/{name}.gz")
+        return web.download(f"{source}/{name}.gz", 30, limit=_LARGEST_FILE)[0]
     plain = Path(source.removeprefix("file://"), name).expanduser()
     return (plain if plain.exists() else plain.with_suffix(".gz")).read_bytes()
 
@@ -56,7 +44,7 @@ def _items(source: str, name: str, shape: tuple[int, ...]) -> bytes:
         magic, count, *found = header.unpack_from(data)
         if (magic, tuple(found)) != (0x801 + len(shape), shape) or len(data) - header.size != count * math.prod(shape):
             raise ValueError("it is cut short, or not an idx file of MNIST's shape")
-    except (OSError, ValueError, EOFError, struct.error, zlib.error, http.client.HTTPException) as error:
+    except (*web.FAULTS, ValueError, EOFError, struct.error, zlib.error) as error:
         raise FleetError(without_logins(f"The head cannot read {name} from {source}: {error}. {_ADVICE}")) from None
     return data[header.size :]
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import http.client
 import json
 import os
 import secrets
@@ -85,7 +84,7 @@ class Cluster:
         while True:
             self.require_alive()
             alive = []
-            with contextlib.suppress(OSError, ValueError, KeyError, TypeError, http.client.HTTPException):
+            with contextlib.suppress(*membership.NO_ANSWER):
                 alive = membership.alive_nodes(url, self._token)
             verdicts = membership.judge(expected, alive)
             missing = [name for name, verdict in verdicts.items() if verdict["missing"]]

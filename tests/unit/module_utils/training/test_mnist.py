@@ -51,10 +51,10 @@ def test_the_default_source_must_match_its_checksums(folder, monkeypatch):
 
 
 def test_an_unreachable_source_is_named_without_its_password(monkeypatch):
-    def refuse(request, timeout):
-        assert request.get_header("Authorization") == "Basic bWU6c2VjcmV0"
+    def refuse(url, timeout, limit):
+        assert url.startswith("http://me:secret@mirror.invalid/mnist/")
         raise ConnectionRefusedError("refused")
 
-    monkeypatch.setattr(mnist.urllib.request, "urlopen", refuse)
+    monkeypatch.setattr(mnist.web, "download", refuse)
     with pytest.raises(FleetError, match=r"from http://mirror\.invalid/mnist: refused"):
         mnist.load("http://me:secret@mirror.invalid/mnist")
