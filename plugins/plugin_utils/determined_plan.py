@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ..module_utils.checks import check, plan_step
-from .report_view import some
+from ..module_utils.checks import check, plan_step, some
 
 Info = Mapping[str, Any]
 CPU_POOL, GPU_POOL = "default", "gpu-pool"

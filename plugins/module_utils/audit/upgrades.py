@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .. import commands
-from ..checks import check
+from ..checks import check, some
 from ..driver import services
 from ..files import read_text
 from ..stack import names
@@ -152,6 +152,6 @@ def judge(node: Node) -> dict[str, str]:
         return check(NAME, "pass", f"{tool} is off")
     if not exposed:
         return check(NAME, "pass", f"{tool} is on, and every driver package is protected from it")
-    listed = ", ".join(exposed[:_SHOWN]) + (f" and {len(exposed) - _SHOWN} more" if len(exposed) > _SHOWN else "")
+    listed = some(exposed, _SHOWN)
     message = f"{tool} may replace {listed} under the loaded driver, which stops new GPU work until a reboot."
     return check(NAME, "warn", f"{message} Run: {fix} {' '.join(exposed)}")

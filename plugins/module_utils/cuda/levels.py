@@ -12,7 +12,7 @@ from pathlib import Path
 from threading import Event
 from typing import Any, TypeVar
 
-from ..checks import Status, check, counted
+from ..checks import Status, check, counted, overall, worst
 from . import rates, smi, speed, suite, survey, verdict, watch
 from .errors import BusyError, ProbeError
 from .isolation import Children
@@ -20,7 +20,6 @@ from .survey import Record, devices_of
 
 T = TypeVar("T")
 Finding = tuple[Status, str, str]  # Status, the device's label, message.
-WORST_FIRST: tuple[Status, ...] = ("fail", "warn", "pass", "skip")
 # Room for the driver and a desktop.
 IDLE_MIB = 2048
 
@@ -210,7 +209,7 @@ def _sum_up_mig(gpus: Iterable[Record]) -> None:
     for gpu in gpus:
         if "mig_devices" in gpu:
             devices = gpu["mig_devices"]
-            status = min((device["status"] for device in devices), key=("fail", "warn", "skip", "pass").index)
+            status = worst(device["status"] for device in devices)
             named = [device for device in devices if device["status"] == status]
             numbers = ", ".join(str(device["index"]) for device in named)
             gpu.update(status=status, message=f"{named[0]['message']} (MIG device {numbers} of {len(devices)})")
@@ -219,13 +218,14 @@ def _sum_up_mig(gpus: Iterable[Record]) -> None:
 def _check(name: str, findings: Sequence[Finding]) -> dict[str, str]:
     if not findings:
         return check(name, "skip", "not run: its GPU was busy or failed an earlier test")
-    worst = min((status for status, _, _ in findings), key=WORST_FIRST.index)
+    statuses = {status for status, _, _ in findings}
+    result: Status = "skip" if statuses == {"skip"} else overall(statuses)
     labels: dict[str, list[str]] = {}
     for status, label, message in findings:
-        if status == worst:
+        if status == result:
             labels.setdefault(message, []).append(label)
-    if worst == "skip":
-        return check(name, worst, "; ".join(labels))
-    if worst == "pass":
-        return check(name, worst, "; ".join(f"{text} on {counted(len(on), 'GPU')}" for text, on in labels.items()))
-    return check(name, worst, " ".join(f"{', '.join(on)}: {text}" for text, on in labels.items()))
+    if result == "skip":
+        return check(name, result, "; ".join(labels))
+    if result == "pass":
+        return check(name, result, "; ".join(f"{text} on {counted(len(on), 'GPU')}" for text, on in labels.items()))
+    return check(name, result, " ".join(f"{', '.join(on)}: {text}" for text, on in labels.items()))

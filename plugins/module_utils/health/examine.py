@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from .. import commands
-from ..checks import counted
+from ..checks import counted, overall
 from ..driver.state import is_loaded, loaded_version
 from ..errors import FleetError
 from ..files import read_text
 from ..node import pci
 from . import gpu, kernel_log, nvlink, smi
-from .findings import Finding, finding, worst
+from .findings import Finding, finding
 
 OPTIONS: dict[str, Any] = {
     "gpu_count": {"type": "int", "default": 0},
@@ -39,12 +39,12 @@ class Health:
     libraries: str = ""
 
     def result(self) -> dict[str, Any]:
-        status = worst(self.findings)
+        status = overall(entry.severity for entry in self.findings)
         return {
             "status": "skip" if status == "pass" and not self.gpus else status,
             "driver_version": self.driver_version,
             "gpus": [
-                {**one, "status": worst(entry for entry in self.findings if entry.gpu == one["pci_bus_id"])}
+                {**one, "status": overall(entry.severity for entry in self.findings if entry.gpu == one["pci_bus_id"])}
                 for one in self.gpus
             ],
             "findings": [entry._asdict() for entry in self.findings],

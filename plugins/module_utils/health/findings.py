@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 Severity = Literal["info", "warn", "fail"]
@@ -88,11 +87,6 @@ class Finding(NamedTuple):
 def finding(code: str, message: str, gpu: str | None = None) -> Finding:
     severity, action = CODES[code]
     return Finding(gpu, code, severity, message, action)
-
-
-def worst(findings: Iterable[Finding]) -> str:
-    found = {entry.severity for entry in findings}
-    return "fail" if "fail" in found else "warn" if "warn" in found else "pass"
 
 
 def quote(text: str) -> str:

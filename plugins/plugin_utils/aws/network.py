@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from ...module_utils.checks import some
 from ...module_utils.errors import FleetError
-from ..report_view import some
 from . import owned
 from .cloud import Cloud, filters, patiently
 from .machines import Machines

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
+from ...module_utils.checks import some
 from ..kubernetes.client import Object
-from ..report_view import some
 from .api import NAMESPACES, Api
 from .documents import dig, merged
 

@@ -11,9 +11,9 @@ from typing import Any
 
 import yaml
 
+from ...module_utils.checks import some
 from ...module_utils.errors import FleetError, raise_any
 from ..kubernetes.client import Object
-from ..report_view import some
 from . import rights, waiting
 from .api import DEFINITIONS, EVENTS, NAMESPACES, PODS, SECRETS, Place
 from .charts import Chart

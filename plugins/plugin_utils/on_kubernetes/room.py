@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
+from ...module_utils.checks import some
 from ..kubernetes.client import Object
-from ..report_view import some
 from .nodes import Amounts, Node, less, requests
 
 _NODES_SHOWN = 4

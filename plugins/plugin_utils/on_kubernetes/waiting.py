@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterable, Iterator
 
 from ansible.utils.display import Display
 
+from ...module_utils.checks import some
 from ...module_utils.errors import FleetError
 from ..kubernetes.client import Object
 from ..kubernetes.pods import is_ready
-from ..report_view import printable, some
+from ..report_view import printable
 from .api import EVENTS, PODS, Api
 from .documents import dig
 from .session import Session

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from ...module_utils.checks import counted
+from ...module_utils.checks import counted, some
 from ...module_utils.upgrade import phases
-from ..report_view import some
 from . import opening, planner
 from .member import Member, Values
 from .settings import Settings

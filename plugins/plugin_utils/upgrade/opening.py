@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from ...module_utils.checks import some
 from ...module_utils.errors import FleetError, raise_any
 from ...module_utils.stack.wanted import is_exact
 from ...module_utils.upgrade import phases
 from ...module_utils.versions import numbers, satisfies
-from ..report_view import some
 from .member import Member, Values
 from .settings import Settings
 from .state import State

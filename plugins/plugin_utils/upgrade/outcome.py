@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from ...module_utils.checks import Status, check, plan_step
+from ...module_utils.checks import Status, check, plan_step, some
 from ...module_utils.schedulers.interface import OURS, THEIRS
 from ...module_utils.upgrade import phases
 from .. import report
-from ..report_view import printable, some
+from ..report_view import printable
 from . import driving, opening
 from .member import Member, Values
 from .settings import Settings

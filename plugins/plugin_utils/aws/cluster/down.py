@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from contextlib import suppress
 
+from ....module_utils.checks import some
 from ...inventory.ec2.tags import CLUSTER_TAGS
-from ...report_view import some
 from .. import owned, removal
 from ..cloud import Cloud
 from ..outcome import Outcome

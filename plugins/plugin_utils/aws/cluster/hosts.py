@@ -12,13 +12,12 @@ from typing import Any
 
 import yaml
 
-from ....module_utils.checks import check
+from ....module_utils.checks import check, some
 from ....module_utils.errors import FleetError
 from ....module_utils.files import read_text, write_atomically
 from ...inventory import options
 from ...inventory.ec2.source import SOURCE
 from ...inventory.machines import variables_of
-from ...report_view import some
 from .. import owned
 from ..cloud import Cloud
 from . import host_keys, key_pair, plan

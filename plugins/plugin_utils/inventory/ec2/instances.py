@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from ....module_utils.checks import some
 from ..node import GpuNode
 from . import tags
 from .hardware import Hardware
@@ -87,13 +88,9 @@ def node_of(instance: Instance, hardware: Hardware, address: str) -> GpuNode:
 def doubts(nodes: Sequence[GpuNode], address: str) -> Iterator[str]:
     """What is likely a slip, but on instances that may be someone else's, so it cannot be an error."""
     if slips := [node.name for node in nodes if tags.has_unknown_role(node.variables["ec2_tags"])]:
-        yield f"The tag {tags.ROLE} of {_some(slips)} has an unknown role. Use head, worker or head,worker."
+        yield f"The tag {tags.ROLE} of {some(slips, 3)} has an unknown role. Use head, worker or head,worker."
     if address == "public" and (lacking := [n.name for n in nodes if n.state == "ready" and not n.address]):
-        yield f"No public address on {_some(lacking)}. To use the private one there, set address: prefer_public"
+        yield f"No public address on {some(lacking, 3)}. To use the private one there, set address: prefer_public"
     clusters = {node.variables["ec2_cluster"] for node in nodes if {"head", "workers"} & {*node.groups}} - {None}
     if len(clusters) > 1:
-        yield f"The groups head and workers mix the clusters {_some(sorted(clusters))}. Set cluster to choose one."
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+        yield f"The groups head and workers mix the clusters {some(sorted(clusters), 3)}. Set cluster to choose one."

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 
 from ....doc_fragments.slurm import ModuleDocFragment
+from ....module_utils.checks import some
 from ....module_utils.errors import FleetError
 from ....module_utils.slurm.gres import parse_gres
 from ....module_utils.slurm.node import SlurmNode
@@ -53,8 +54,7 @@ def _joined(known: SlurmNode, again: SlurmNode) -> SlurmNode:
 
 def _refuse_absent(option: str, wanted: Iterable[str], present: Collection[str], where: str) -> None:
     if absent := [name for name in wanted if name not in present]:
-        more = f" and {len(absent) - 5} more" if len(absent) > 5 else ""
-        raise FleetError(f"{option} names {', '.join(absent[:5])}{more}, which {where} does not list. Correct it.")
+        raise FleetError(f"{option} names {some(absent, 5)}, which {where} does not list. Correct it.")
 
 
 def _chosen(nodes: dict[str, SlurmNode], options: Options, where: str) -> list[SlurmNode]:

@@ -6,9 +6,9 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 
+from ....module_utils.checks import some
 from ....module_utils.errors import FleetError
 from ...kubernetes.client import Object
-from ...report_view import some
 from .. import session
 from ..documents import dig, merged
 from ..nodes import GPU, Node

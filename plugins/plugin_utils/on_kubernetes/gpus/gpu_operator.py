@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from ....module_utils.checks import check
+from ....module_utils.checks import check, some
 from ....module_utils.errors import FleetError
 from ...fields import Fields
 from ...kubernetes.client import Object
-from ...report_view import some
 from .. import charts, pod_security, releases, rights, session, waiting
 from ..api import CLUSTER_POLICIES, DAEMON_SETS, NODES, PODS
 from ..documents import dig, merged

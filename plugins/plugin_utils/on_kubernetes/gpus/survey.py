@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ....module_utils.checks import some
 from ....module_utils.errors import FleetError
-from ...report_view import some
 from .. import releases
 from ..api import CLUSTER_POLICIES
 from ..documents import dig
