@@ -14,6 +14,8 @@ from typing import Any
 from .errors import FleetError
 
 STATE_FORMAT = 1
+# Files on nodes are recognised by this line, and a change to it would restart their services.
+NOTICE = "# Written by gpufleet, which overwrites edits.\n"
 Owner = tuple[int, int]
 
 

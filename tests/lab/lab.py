@@ -32,7 +32,6 @@ class Lab:
     subnet = str(SUBNET)
     proxy_url = SERVER_URL  # It answers for any host name from the lab's own tree, and forwards nothing.
     index_url = f"{SERVER_URL}/simple/"
-    index_path = SERVED / "simple"
     access_log = ACCESS_LOG
 
     def __init__(self) -> None:

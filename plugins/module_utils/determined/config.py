@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import quote
 
 from ..errors import without_logins
-from ..packages.manager import NOTICE
+from ..files import NOTICE
 from ..versions import numbers
 from .layout import CONFIG_FOLDER
 from .settings import Settings

@@ -13,9 +13,8 @@ from typing import Any
 
 from .. import commands
 from ..errors import FleetError
-from ..files import read_text
+from ..files import NOTICE, read_text
 from ..folders import hand_over
-from ..packages.manager import NOTICE
 from ..provision import parts
 from ..provision.host import Host
 from .config import DATABASE_NAME

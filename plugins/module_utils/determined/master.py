@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import FleetError, raise_any
-from ..files import dump_state, read_text
-from ..packages.manager import LONG, NOTICE
+from ..files import NOTICE, dump_state, read_text
+from ..packages.manager import LONG
 from ..provision.host import Host
 from ..versions import numbers
 from . import config, logins, tls

@@ -9,8 +9,7 @@ from pathlib import Path
 
 from .. import commands
 from ..errors import without_logins
-from ..files import Changes
-from ..packages.manager import NOTICE
+from ..files import NOTICE, Changes
 from .layout import AGENT, DATABASE, MASTER, Layout
 
 _UNITS = Path("/etc/systemd/system")

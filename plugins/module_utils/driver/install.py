@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from .. import commands
 from ..errors import FleetError
-from ..files import read_text
+from ..files import NOTICE, read_text
 from ..node import docker
 from ..node.kernels import has_headers
-from ..packages.manager import LONG, NOTICE, Request
+from ..packages.manager import LONG, Request
 from ..provision import parts
 from ..provision.host import Host
 from ..provision.transactions import Spec

@@ -9,8 +9,7 @@ from pathlib import Path
 
 from .. import commands
 from ..errors import FleetError
-from ..files import Changes
-from ..packages.manager import NOTICE
+from ..files import NOTICE, Changes
 
 PERSISTENCED, FABRIC_MANAGER, IMEX = (
     "nvidia-persistenced.service",

@@ -18,11 +18,11 @@ from ..folders import hand_over
 from ..provision.records import CUDA_LINK, SYSTEM_PREFIX
 from ..ray import account, uv
 from ..ray.sources import Sources
+from ..stack.pytorch import FAMILY
 from .places import COLLECTIONS, HOME, INPUT, LOGS, OUTPUTS, PREPARED, ROOT, STATE, USER
 
 _COLLECTION = COLLECTIONS / "ansible_collections/gpufleet/cluster"
 _VENV = ROOT / "venv"
-_TORCH = ("torch", "torchvision", "torchaudio")
 Job = Mapping[str, Any]
 
 
@@ -109,7 +109,7 @@ def _install_packages(tool: uv.Uv, job: Job, sources: Sources, pytorch: Mapping[
     failure = without_logins(f"ec2_job_pip_packages could not be installed: {', '.join(packages)}.")
     # Only a bare name leaves the choice to us, and a mirror may be all that the instance reaches.
     if pytorch and "torch" in packages and not (sources.wheelhouse or sources.index_url):
-        family = [pytorch["requirement"], *(name for name in _TORCH if name in packages)]
+        family = [pytorch["requirement"], *(name for name in FAMILY if name in packages)]
         tool.install(_VENV, family, "--default-index", pytorch["index_url"], failure=failure)
     tool.install(_VENV, ["pip", *packages], failure=failure)
 

@@ -12,9 +12,9 @@ from urllib.parse import urlsplit
 
 from .. import commands
 from ..errors import FleetError, without_logins
-from ..files import Changes, read_text
+from ..files import NOTICE, Changes, read_text
 from . import apt_sources
-from .manager import DISTRIBUTION, LONG, NOTICE, Manager, Request, Transaction, UnsolvableError, require, with_retries
+from .manager import DISTRIBUTION, LONG, Manager, Request, Transaction, UnsolvableError, require, with_retries
 from .repositories import Repository, debian_architecture
 
 _ETC = Path("/etc/apt")

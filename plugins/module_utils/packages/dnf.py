@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from .. import commands
-from ..files import Changes, read_text
+from ..files import NOTICE, Changes, read_text
 from . import download
-from .manager import DISTRIBUTION, LONG, NOTICE, Manager, Request, Transaction, UnsolvableError, require, with_retries
+from .manager import DISTRIBUTION, LONG, Manager, Request, Transaction, UnsolvableError, require, with_retries
 from .repositories import Repository
 
 VERSIONLOCK = "python3-dnf-plugin-versionlock"

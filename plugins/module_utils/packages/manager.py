@@ -15,7 +15,6 @@ from . import download, installed, repositories
 
 # The distribution's own NVIDIA packages, which need more components or one more repository.
 DISTRIBUTION = "distribution"
-NOTICE = "# Written by gpufleet, which overwrites edits.\n"
 LONG = 2 * 3600
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 from pathlib import Path
 
-from ..packages.manager import NOTICE
+from ..files import NOTICE
 from .host import Host
 from .records import CUDA_LINK
 

@@ -7,13 +7,13 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
-from ..files import Owner
+from ..files import NOTICE, Owner
 from ..node import docker
 from ..provision.records import CUDA_LINK
 from .layout import SERVICE, SERVICE_HOME, Layout
 from .supervisor import STOP_GRACE_SECONDS
 
-_HEADER = "#!/bin/sh\n# Written by gpufleet, which overwrites edits.\n"
+_HEADER = f"#!/bin/sh\n{NOTICE}"
 
 
 def _shared_memory_mib() -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 
 from .. import ec2_metadata, programs
-from ..files import Changes, write_atomically
+from ..files import NOTICE, Changes, write_atomically
 from . import lifecycle, spot_watch
 from .layout import Layout
 
@@ -26,8 +26,7 @@ def ensure(layout: Layout, url: str, changes: Changes) -> None:
     )
     changes.file(
         _UNIT,
-        "# Written by gpufleet, which overwrites edits.\n"
-        "[Unit]\nDescription=Drain Ray on EC2's spot interruption notice\nStartLimitIntervalSec=0\n\n"
+        f"{NOTICE}[Unit]\nDescription=Drain Ray on EC2's spot interruption notice\nStartLimitIntervalSec=0\n\n"
         f"[Service]\nExecStart={script}\nRestart=always\nRestartSec=2\n\n[Install]\nWantedBy=multi-user.target\n",
     )
     changes.link(_AT_BOOT, _UNIT)

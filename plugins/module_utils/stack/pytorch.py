@@ -7,6 +7,8 @@ from .parts import Situation
 from .wanted import is_exact
 
 INDEX = "https://download.pytorch.org/whl"
+# These must all come from one build.
+FAMILY = ("torch", "torchvision", "torchaudio")
 # Each CUDA build: its first and last PyTorch release, and its lowest and highest capability. From PyTorch's RELEASE.md.
 _BUILDS = (
     ("11.8", "2.0", "2.7", "5.0", "9.0"),

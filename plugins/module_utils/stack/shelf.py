@@ -40,7 +40,7 @@ class Estimate:
     """A shelf made from the tables."""
 
     def __init__(self, platform: Platform, catalog: Catalog, wanted: Wanted) -> None:
-        self._platform, self._catalog, self._wanted = platform, catalog, wanted
+        self._platform, self._wanted = platform, wanted
         self._offers: dict[str, dict[str, list[str]]] = {"nvidia": {}, "distribution": {}, "container_toolkit": {}}
         drivers = [row.newest for number, row in catalog.branches.items() if number >= platform.oldest_nvidia_branch]
         self._add_drivers("nvidia", drivers)

@@ -7,8 +7,7 @@ from pathlib import Path
 from types import ModuleType
 
 from .. import commands, programs
-from ..files import Changes, write_atomically
-from ..packages.manager import NOTICE
+from ..files import NOTICE, Changes, write_atomically
 from .journal import Journal
 
 NAME = "gpufleet-upgrade.service"

@@ -40,7 +40,7 @@ class Visit:
         self._journal.move(phases.STAGED, busy_since=None)
 
     def _reverse(self, entry: Entry) -> None:
-        other = phases.BACK if entry["direction"] == phases.FORWARD else phases.FORWARD
+        other = phases.OPPOSITE[entry["direction"]]
         ends = {"from": entry["to"], "to": entry["specs"][other]["version"]}
         self._journal.move(phases.STAGED, direction=other, busy_since=None, **ends)
 
@@ -118,7 +118,7 @@ class Visit:
     def _look(self, in_charge: bool) -> dict[str, Any]:
         entry = self._journal.read()
         # The worker has the schedulers to itself, and our own test has the GPUs open.
-        if entry.get("phase") in (phases.SWAPPING, phases.ROLLING_BACK, phases.REOPENING):
+        if entry.get("phase") in phases.CHANGING:
             return {"views": {}, "handles": []}
         views = {scheduler.name: scheduler.look() for scheduler in self._occupancy.schedulers}
         handles = [] if any(view.work for view in views.values()) else self._occupancy.handles()

@@ -64,7 +64,7 @@ class Worker:
         self._leave(phases.DONE, "")
 
     def _roll_back(self, entry: Entry) -> None:
-        spec = entry["specs"][phases.BACK if entry["direction"] == phases.FORWARD else phases.FORWARD]
+        spec = entry["specs"][phases.OPPOSITE[entry["direction"]]]
         if not spec:
             raise FleetError("No earlier packages were kept.")
         swap.change_to(self._journal, spec, is_return=True)

@@ -78,7 +78,7 @@ class Member:
     def why_down(self) -> str:
         if self.problem:
             return self.problem
-        if self.phase in (phases.SWAPPING, phases.ROLLING_BACK, phases.REOPENING):
+        if self.phase in phases.CHANGING:
             return ""
         if self.journal.get("unproven"):
             return "it has no proven driver"

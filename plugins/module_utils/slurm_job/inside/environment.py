@@ -23,6 +23,7 @@ from ...errors import FleetError, without_logins
 from ...ray import releases, uv
 from ...ray.layout import digest
 from ...ray.sources import Sources, is_url
+from ...stack.pytorch import FAMILY
 from ...versions import minor, numbers
 from ..job import NO_RAY_TOKEN, RAY_TOKEN_PYTHON, Software
 from . import purges, pytorch
@@ -112,7 +113,7 @@ def _install(folder: Path, recipe: Recipe, software: Software) -> None:
     requirements, wheel = recipe.requirements, recipe.torch
     here = f"Python {recipe.python_version} on {recipe.arch}"
     if wheel and not wheelhouse:
-        family = [each for each in requirements if pytorch.project(each) in pytorch.FAMILY]
+        family = [each for each in requirements if pytorch.project(each) in FAMILY]
         index = pytorch.index_url(software, wheel)
         failure = without_logins(f"PyTorch for {here} could not be installed from {index}. {_OFFLINE_ADVICE}")
         only_there = uv.Uv(folder, Sources(index_url=index), "")

@@ -15,9 +15,9 @@ from ...driver.state import loaded_version
 from ...errors import FleetError
 from ...node import pci
 from ...stack import plan, pytorch
+from ...stack.pytorch import FAMILY
 from ..job import Software
 
-FAMILY = ("torch", "torchvision", "torchaudio")
 _PROOF = """
 import torch
 print(torch.__version__, flush=True)

@@ -14,7 +14,7 @@ import yaml
 
 from ....module_utils.checks import check, some
 from ....module_utils.errors import FleetError
-from ....module_utils.files import read_text, write_atomically
+from ....module_utils.files import NOTICE, read_text, write_atomically
 from ...inventory import options
 from ...inventory.ec2.source import SOURCE
 from ...inventory.machines import variables_of
@@ -103,7 +103,7 @@ def find(cloud: Cloud, description: Description, *, may_tag: bool) -> tuple[list
     text = yaml.safe_dump(
         json.loads(json.dumps({"plugin": "gpufleet.cluster.ec2", **source, "compose": compose})), sort_keys=False
     )
-    _save(folder / INVENTORY, f"# Written by gpufleet, which overwrites edits.\n{text}")
+    _save(folder / INVENTORY, NOTICE + text)
     hosts = [
         {
             **variables_of(record),
