@@ -9,7 +9,7 @@ from typing import Any
 from ..errors import raise_any
 from ..files import read_state, read_text
 from ..folders import folder_problems
-from ..node import addresses, processes
+from ..node import addresses, mount_table, processes
 from ..provision.host import Host
 from ..schedulers import slurm
 from ..versions import numbers
@@ -131,12 +131,6 @@ def _endpoint(layout: Layout, settings: Settings) -> dict[str, Any]:
     }
 
 
-def _is_local(folder: str) -> bool:
-    mounts = [line.split()[1:3] for line in read_text(Path("/proc/mounts")).splitlines()]
-    above = [mount for mount in mounts if Path(folder).resolve().is_relative_to(mount[0])]
-    return max(reversed(above), key=lambda mount: len(mount[0]), default=("", ""))[1] in _LOCAL_FILE_SYSTEMS
-
-
 def have(layout: Layout) -> dict[str, Any]:
     """Without the fingerprints, which secrets have gone into."""
     records = {part: layout.record(part) for part in (MASTER, AGENT)}
@@ -149,7 +143,8 @@ def wanted(host: Host, layout: Layout, settings: Settings, *, gets_docker: bool)
     found["checkpoints"] = settings.checkpoints
     lacks_database = settings.is_head and not Database(host, layout, settings).is_installed()
     found["lacks_software"] = lacks_database or _lacks_software(host, layout, settings)
-    found["has_local_checkpoints"] = bool(settings.checkpoints) and _is_local(settings.checkpoints)
+    holder = mount_table.file_system_of(Path(settings.checkpoints)) if settings.checkpoints else ""
+    found["has_local_checkpoints"] = holder in _LOCAL_FILE_SYSTEMS
     if settings.is_head:
         found["cluster"] = {
             **_endpoint(layout, settings),

@@ -8,9 +8,8 @@ from pathlib import Path
 
 from .. import commands
 from ..errors import raise_any
-from ..files import read_text
 from ..folders import is_ours
-from ..node import docker
+from ..node import docker, mount_table
 from ..packages.manager import Request
 from ..provision import parts
 from ..provision.host import Host
@@ -60,8 +59,7 @@ def remove(host: Host, layout: Layout, data_dir: str, *, purge_data: bool) -> li
     if has_data and not purge_data:
         return [f"kept the data in {data}. To remove it too, set determined_purge_data to true"]
     if is_ours(data):
-        mounts = [line.split()[1] for line in read_text(Path("/proc/mounts")).splitlines()]
-        if mounted := [mount for mount in mounts if mount.startswith(f"{data.resolve()}/")]:
+        if mounted := mount_table.mounted_below(data):
             return [f"kept the data in {data}, as {mounted[0]} is mounted in it"]
         for path in list(data.iterdir()) if os.path.ismount(data) else [data]:
             changes.remove(path)

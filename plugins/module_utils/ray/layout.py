@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import FleetError
-from ..files import read_text
 from ..folders import folder_problems
+from ..node import mount_table
 from ..provision.records import SYSTEM_PREFIX
 from .supervisor import HOLD_FILE, SESSIONS_FOLDER, USER_ENV_FILE
 
@@ -26,12 +26,6 @@ _PLAIN_PATH = re.compile(r"/[\w./@+-]*")
 _NETWORK_FILE_SYSTEMS = ("nfs", "nfs4", "lustre", "gpfs", "ceph", "beegfs", "cifs")
 
 
-def _is_on_network(path: Path) -> bool:
-    mounts = [line.split() for line in read_text(Path("/proc/self/mounts")).splitlines()]
-    holders = [mount for mount in mounts if path.resolve().is_relative_to(mount[1])]
-    return bool(holders) and max(reversed(holders), key=lambda mount: len(mount[1]))[2] in _NETWORK_FILE_SYSTEMS
-
-
 def _user_prefix() -> Path:
     home = os.path.expanduser("~")  # noqa: PTH111 (Path.home() raises for a user with no home)
     fallback = Path(f"/var/tmp/gpufleet-{os.getuid()}-{digest(home)}")
@@ -41,7 +35,8 @@ def _user_prefix() -> Path:
         return fallback
     prefix = Path(home) / ".local/share/gpufleet"
     # Several nodes may share this home.
-    return prefix / platform.node() if _is_on_network(Path(home)) else prefix
+    is_shared = mount_table.file_system_of(Path(home)) in _NETWORK_FILE_SYSTEMS
+    return prefix / platform.node() if is_shared else prefix
 
 
 def digest(text: str, length: int = 8) -> str:
