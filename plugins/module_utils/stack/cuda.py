@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ..errors import FleetError
 from ..versions import branch, minor, newest, numbers, satisfies, upstream
 from . import names, releases
-from .driver import too_old_for
+from .driver_search import too_old_for
 from .parts import Part, Situation
 from .wanted import NONE, is_exact
 
