@@ -34,8 +34,18 @@ def _forbids(budget: Object, pod: Pod) -> bool:
     return is_short and budget["spec"].get("unhealthyPodEvictionPolicy") != "AlwaysAllow"
 
 
+def _compares(label: str, operator: str, bound: str) -> bool:
+    """Only a node affinity has these operators. What is no integer matches neither."""
+    try:
+        return int(label) > int(bound) if operator == "Gt" else int(label) < int(bound)
+    except ValueError:
+        return False
+
+
 def selects(selector: Object, labels: Mapping[str, str]) -> bool:
     def holds(term: Object) -> bool:
+        if term["operator"] in ("Gt", "Lt"):
+            return _compares(labels.get(term["key"], ""), term["operator"], term["values"][0])
         found = labels.get(term["key"]) in term["values"] if term.get("values") else term["key"] in labels
         return found == (term["operator"] in ("In", "Exists"))
 

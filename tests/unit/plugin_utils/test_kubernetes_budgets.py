@@ -22,3 +22,19 @@ def term(key, operator, *values):
 )
 def test_a_budgets_selector(selector, selected):
     assert selects(selector, {"app": "web"}) is selected
+
+
+@pytest.mark.parametrize(
+    ("key", "operator", "bound", "selected"),
+    [
+        ("memory", "Gt", "9000", True),
+        ("memory", "Gt", "40000", False),
+        ("memory", "Lt", "40000", True),
+        ("memory", "Lt", "9000", False),
+        ("memory", "Lt", "16384", False),
+        ("product", "Gt", "1", False),
+        ("absent", "Lt", "1", False),
+    ],
+)
+def test_a_node_affinity_compares_numbers(key, operator, bound, selected):
+    assert selects(term(key, operator, bound), {"memory": "16384", "product": "T4"}) is selected
