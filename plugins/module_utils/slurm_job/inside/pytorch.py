@@ -23,7 +23,8 @@ import torch
 print(torch.__version__, flush=True)
 ones = torch.ones(64, 64, device="cuda")
 total = float((ones @ ones).sum())
-assert total == 64**3, f"a product of ones summed to {total}"
+if total != 64**3:
+    raise SystemExit(f"a product of ones summed to {total}")
 """
 
 

@@ -1,3 +1,6 @@
+import sys
+from pathlib import Path
+
 import pytest
 from ansible_collections.gpufleet.cluster.plugins.module_utils.errors import FleetError
 from ansible_collections.gpufleet.cluster.plugins.module_utils.slurm_job import modules, scripts
@@ -24,6 +27,23 @@ V100, A100, GH200 = "10de:1db5", "10de:20b0", "10de:2342"
 )
 def test_the_wheel_fits_the_gpu_driver_python_and_toolkit(gpu, arch, driver, python, loaded, wheel):
     assert pytorch.for_node({"arch": arch, "pci_ids": [gpu]}, driver, python, loaded, {}) == wheel
+
+
+WRONG_TORCH = """
+__version__ = "2"
+class ones:
+    def __init__(self, *shape, device): pass
+    def __matmul__(self, other): return self
+    def sum(self): return 7
+"""
+
+
+def test_a_wrong_product_fails_where_python_is_told_to_optimise(tmp_path, monkeypatch):
+    (tmp_path / "torch.py").write_text(WRONG_TORCH)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("PYTHONOPTIMIZE", "1")
+    with pytest.raises(FleetError, match="a product of ones summed to 7"):
+        pytorch.prove(Path(sys.executable))
 
 
 def test_a_node_that_no_wheel_fits_is_told_how_to_name_one():
