@@ -3,8 +3,11 @@
 import json
 import os
 import subprocess
+import sys
 import tarfile
+from pathlib import Path
 
+import ansible_test
 import pytest
 
 from tests.lab import run_playbook, write_inventory
@@ -61,6 +64,27 @@ def test_every_plugin_and_role_has_documentation(elsewhere, clone):
     roles = {path.name for path in clone.glob("roles/*")}
     assert documented("module", modules) == modules
     assert documented("role", roles) == roles
+
+
+def test_the_sanity_tests_that_download_nothing_pass(elsewhere, tmp_path):
+    def sanity(*options):
+        python = "{}.{}".format(*sys.version_info)
+        return subprocess.run(
+            ["ansible-test", "sanity", "--color", "no", "--python", python, *options],
+            cwd=elsewhere["cwd"] / "installed/ansible_collections/gpufleet/cluster",
+            env={**os.environ, "HOME": str(tmp_path)},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+        )
+
+    # A test with requirements would first fetch pip, and then those.
+    requirements = Path(ansible_test.__file__).parent.glob("_data/requirements/sanity.*")
+    offline = set(sanity("--list-tests").stdout.split()) - {path.name.split(".")[1] for path in requirements}
+    assert {"action-plugin-docs", "compile", "no-assert", "replace-urlopen"} <= offline
+    assert not offline & {"import", "pylint", "validate-modules"}
+    run = sanity(*(f"--test={name}" for name in sorted(offline)))
+    assert run.returncode == 0, run.stdout + run.stderr
 
 
 def test_site_runs_from_the_tarball(lab, elsewhere, tmp_path):
