@@ -1,6 +1,7 @@
 """The real uv, with two indexes on disk."""
 
 import os
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils.job import setup
 from ansible_collections.gpufleet.cluster.plugins.module_utils.ray import uv
 from ansible_collections.gpufleet.cluster.plugins.module_utils.ray.sources import Sources
 
-UV = Path(__file__).parents[4] / ".venv/bin/uv"
+UV = shutil.which("uv") or shutil.which("uv", path=Path(__file__).parents[4] / ".venv/bin")
 
 
 def index(folder, *releases):
@@ -45,6 +46,7 @@ def test_a_bare_torch_gets_the_build_for_the_gpu(tmp_path, monkeypatch, packages
         monkeypatch.delenv(name)
     monkeypatch.setattr(uv, "pip_settings", lambda: {"index-url": general})
     monkeypatch.setattr(setup, "_VENV", tmp_path / "venv")
+    assert UV, "uv is missing. Run: make dev"
     (tmp_path / "uv").symlink_to(UV)
     sources = Sources(index_url=general if has_mirror else "")
     advice = {"requirement": "torch==2.14.*", "index_url": builds} if has_gpu else None

@@ -23,7 +23,7 @@ def table(tmp_path, monkeypatch):
         ("/pool", "nfs4"),
         ("/pool/fast/a", "xfs"),
         ("/pool/faster", "nfs4"),
-        ("/team data/runs/1", "nfs"),
+        ("/team data/runs", "nfs"),
         ("/a", "ext4"),
     ],
 )
