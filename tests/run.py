@@ -7,8 +7,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -25,6 +26,7 @@ PYTEST = ("python", "-m", "pytest")
 ON_HOSTS = (*PYTEST, "tests/determined", "-m")
 # Tests run make themselves, and must not inherit the variables of the make that runs them.
 MAKE_VARIABLES = ("MAKEFLAGS", "MAKELEVEL", "MAKEOVERRIDES", "MFLAGS", "ARGS", "TIER", "WHEELHOUSE")
+NO_TESTS_SELECTED = 5
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Tier:
     why_not: Callable[[], str | None] = lambda: None
     by_default: bool = True
     may_skip_in_ci: bool = False
+    commands_at_once: int = 1
 
     @property
     def uses_lab(self) -> bool:
@@ -50,14 +53,21 @@ def lint() -> list[Command]:
     return [
         ("ruff", "check", "."),
         ("ruff", "format", "--check", "."),
-        ("ansible-lint", "--offline", "--profile=production"),
+        # Each of its fifty syntax checks would otherwise compile our inventory plugins, and use none.
+        ("env", "ANSIBLE_INVENTORY_ENABLED=host_list,yaml", "ansible-lint", "--offline", "--profile=production"),
         ("mypy",),
     ]
 
 
 def unit() -> list[Command]:
     install_missing_programs(["gcc"])
-    return [(*PYTEST, "tests/unit"), (str(node_python()), "-m", "pytest", "tests/unit/module_utils")]
+    # These wait for stand-in GPUs that hang, and take as long as all others together.
+    longest = "tests/unit/cuda_toolchain"
+    return [
+        (*PYTEST, longest),
+        (*PYTEST, "tests/unit", f"--ignore={longest}"),
+        (str(node_python()), "-m", "pytest", "tests/unit/module_utils"),
+    ]
 
 
 def why_no_gpu() -> str | None:
@@ -81,7 +91,7 @@ def why_no_upstream() -> str | None:
 
 TIERS = (
     Tier("lint", lint),
-    Tier("unit", unit),
+    Tier("unit", unit, commands_at_once=2),
     Tier("site", lambda: [(*LAB, "run", "--", *PYTEST, "tests/site")], why_no_lab),
     Tier("upgrade", lambda: [(*LAB, "run", "--schedulers", "--", *PYTEST, "tests/upgrade")], why_no_lab),
     Tier("stack", lambda: [(*LAB, "run", "--", *PYTEST, "tests/stack")], why_no_lab),
@@ -113,6 +123,22 @@ def environment() -> dict[str, str]:
     return variables
 
 
+@contextmanager
+def in_one_piece(output: IO[str], *, live: bool) -> Iterator[IO[str]]:
+    """What runs beside something else prints its output when it ends."""
+    with tempfile.TemporaryFile("a+", errors="replace") as log:
+        yield output if live else log
+        log.seek(0)
+        print(log.read(), end="", file=output, flush=True)
+
+
+def run_command(tier: Tier, pytest_options: Sequence[str], output: IO[str], command: Command) -> int:
+    argv = [*command, *pytest_options] if "pytest" in command else command
+    with in_one_piece(output, live=tier.commands_at_once == 1) as log:
+        print(f"\n== {tier.name}: {shlex.join(argv)}", file=log, flush=True)
+        return subprocess.run(argv, cwd=CHECKOUT, env=environment(), stdout=log, stderr=log, check=False).returncode
+
+
 def run_tier(tier: Tier, pytest_options: Sequence[str], output: IO[str]) -> Result:
     if reason := tier.why_not():
         if os.environ.get("CI", "").lower() == "true" and not tier.may_skip_in_ci:
@@ -123,24 +149,20 @@ def run_tier(tier: Tier, pytest_options: Sequence[str], output: IO[str]) -> Resu
     except LabError as error:
         print(error, file=output, flush=True)
         return Result("fail", str(error).splitlines()[0])
-    failed = []
-    for command in commands:
-        argv = [*command, *pytest_options] if "pytest" in command else command
-        print(f"\n== {tier.name}: {shlex.join(argv)}", file=output, flush=True)
-        if subprocess.run(argv, cwd=CHECKOUT, env=environment(), stdout=output, stderr=output, check=False).returncode:
-            failed.append(shlex.join(command))
+    with ThreadPoolExecutor(tier.commands_at_once) as pool:
+        codes = list(pool.map(partial(run_command, tier, pytest_options, output), commands))
+    # An option such as -k need not find a test in every part of a tier.
+    fine = (0, NO_TESTS_SELECTED) if pytest_options and 0 in codes else (0,)
+    failed = [shlex.join(command) for command, code in zip(commands, codes, strict=True) if code not in fine]
     return Result("fail", "; ".join(failed)) if failed else Result("pass")
 
 
 def timed(tier: Tier, pytest_options: Sequence[str], *, live: bool) -> tuple[str, Result, float]:
-    """A tier that runs beside another prints its output when it ends."""
     started = time.monotonic()
-    with tempfile.TemporaryFile("a+", errors="replace") as log:
-        if not live:
-            print(f"\n== {tier.name}: started", flush=True)
-        result = run_tier(tier, pytest_options, sys.stdout if live else log)
-        log.seek(0)
-        print(log.read(), end="", flush=True)
+    if not live:
+        print(f"\n== {tier.name}: started", flush=True)
+    with in_one_piece(sys.stdout, live=live) as log:
+        result = run_tier(tier, pytest_options, log)
     return tier.name, result, time.monotonic() - started
 
 
@@ -151,11 +173,11 @@ def main(words: list[str]) -> int:
     if unknown := [name for name in names if name not in known]:
         sys.exit(f"No tier named {', '.join(unknown)}. The tiers are: {', '.join(known)}")
     options, tiers = words[split + 1 :], [known[name] for name in names]
-    rows = [timed(tier, options, live=True) for tier in tiers if not tier.uses_lab]
-    # A lab spends much of its time waiting, so two run at once.
-    labs = [tier for tier in tiers if tier.uses_lab]
-    with ThreadPoolExecutor(2) as pool:
-        rows += pool.map(partial(timed, pytest_options=options, live=len(labs) == 1), labs)
+    rows = []
+    # Tiers spend much of their time waiting, so two run at once. The quick ones come first.
+    for group in ([tier for tier in tiers if not tier.uses_lab], [tier for tier in tiers if tier.uses_lab]):
+        with ThreadPoolExecutor(2) as pool:
+            rows += pool.map(partial(timed, pytest_options=options, live=len(group) == 1), group)
     print(f"\n{'tier':11}{'result':7}{'time':>7}")
     for name, result, seconds in rows:
         print(f"{name:11}{result.status:7}{seconds:5.0f} s  {result.note}".rstrip())
