@@ -6,6 +6,7 @@ from ..plugin_utils.aws.cloud import connect
 from ..plugin_utils.aws.job import bundles, description, submit
 from ..plugin_utils.aws.job.description import PREFIX
 from ..plugin_utils.aws.outcome import Outcome
+from ..plugin_utils.fields import under
 
 
 class ActionModule(AwsAction):
@@ -15,6 +16,6 @@ class ActionModule(AwsAction):
         return "ec2_job"
 
     def work(self, arguments: Values, values: Values, outcome: Outcome) -> None:
-        own = {name.removeprefix(PREFIX): value for name, value in values.items() if name.startswith(PREFIX)}
+        own = under(PREFIX, values)
         wanted = description.parse(own)
         submit.act(connect(wanted.region, f"{PREFIX}region"), wanted, values, outcome)

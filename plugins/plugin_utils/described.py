@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from ..module_utils.checks import check
 from .aws.cluster.description import PREFIX
-from .fields import EMPTY
+from .fields import EMPTY, under
 from .inventory import saved
 from .ray_yaml.convert import convert
 
@@ -25,7 +25,7 @@ class Described(NamedTuple):
 
 def read(variables: Mapping[str, Any]) -> Described:
     """A variable that is set overrules the file, also where the file says it for one node type."""
-    own = {name.removeprefix(PREFIX): value for name, value in variables.items() if name.startswith(PREFIX)}
+    own = under(PREFIX, variables)
     if not (path := str(variables.get("gpufleet_ray_yaml") or "")):
         return Described(own, [], [])
     given = {key: value for key, value in own.items() if value not in EMPTY}

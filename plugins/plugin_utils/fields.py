@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 import shlex
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -15,6 +15,11 @@ from . import durations
 from .inventory.options import unknown
 
 EMPTY: tuple[object, ...] = (None, "", [], {})
+
+
+def under(prefix: str, variables: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that start with the prefix, named without it."""
+    return {name.removeprefix(prefix): value for name, value in variables.items() if name.startswith(prefix)}
 
 
 class Fields:
@@ -54,6 +59,13 @@ class Fields:
         problem = f"{self.label(key)} is {'not set' if value is None else repr(value)[:200]}. {why}"
         if problem not in self.problems:
             self.problems.append(problem)
+
+    def check_environment(self, key: str, names: Iterable[str]) -> None:
+        self.problems.extend(
+            f"{self._prefix}{key} has {name!r}, which is no variable's name. Use letters, digits and underscores."
+            for name in names
+            if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)
+        )
 
     def decoded(self, key: str) -> Any:
         value = self.raw(key)

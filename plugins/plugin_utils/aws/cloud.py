@@ -26,15 +26,19 @@ _FIXES = {
 }
 
 
+def no_boto3(error: ImportError) -> FleetError:
+    return FleetError(
+        f"boto3 is needed, and cannot be imported ({error}). Install it: {sys.executable} -m pip install boto3"
+    )
+
+
 class Cloud:
     def __init__(self, region: str = "") -> None:
         try:
             import boto3
             import botocore.config
         except ImportError as error:
-            raise FleetError(
-                f"boto3 is needed, and cannot be imported ({error}). Install it: {sys.executable} -m pip install boto3"
-            ) from error
+            raise no_boto3(error) from error
         with faults.explained("Reading the AWS configuration", _FIXES):
             self._session = boto3.Session()
             self.region: str = region or os.environ.get("AWS_REGION") or self._session.region_name or ""

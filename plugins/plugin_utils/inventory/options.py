@@ -13,6 +13,7 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
 from ...doc_fragments.nodes import ModuleDocFragment
 from ...module_utils.errors import FleetError, raise_any
+from ..parsed import LOADER
 from .source import Source
 
 _SPEC_KEYS = ("type", "elements", "choices", "default", "required", "aliases")
@@ -20,12 +21,11 @@ _SPEC_KEYS = ("type", "elements", "choices", "default", "required", "aliases")
 
 @cache
 def _spec(source: Source) -> dict[str, dict[str, Any]]:
-    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
     texts = (source.documentation, ModuleDocFragment.DOCUMENTATION)
     return {
         name: {key: option[key] for key in _SPEC_KEYS if key in option}
         for text in texts
-        for name, option in yaml.load(text, loader)["options"].items()
+        for name, option in yaml.load(text, LOADER)["options"].items()
     }
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import yaml
 
 from ...module_utils.errors import FleetError
+from ..parsed import LOADER
 
 # 50,000 Kubernetes Nodes take about 1 GiB as kubectl prints them.
 LIMIT_BYTES = 4 * 2**30
@@ -23,7 +24,7 @@ _PROMPT = re.compile(
 )
 
 
-class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+class _Loader(LOADER):
     """Keeps timestamps as text, as JSON does."""
 
 

@@ -16,7 +16,8 @@ from ...module_utils.errors import FleetError, without_logins
 from ...module_utils.versions import numbers
 from ..fields import Fields
 from ..kubernetes.client import Object
-from .documents import LOADER, as_json
+from ..parsed import LOADER
+from .documents import as_json
 from .helm import Helm
 
 _VERSION = r"v?\d+\.\d+\.\d+([-+][\w.-]+)?"

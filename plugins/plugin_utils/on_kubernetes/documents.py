@@ -7,18 +7,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-import yaml
-
 from ..kubernetes.client import Object
-
-LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-
-
-def dig(document: object, *keys: str) -> Any:
-    """None where any key is absent."""
-    for key in keys:
-        document = document.get(key) if isinstance(document, Mapping) else None
-    return document
 
 
 def merged(*layers: Mapping[str, Any]) -> Object:

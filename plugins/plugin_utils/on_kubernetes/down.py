@@ -12,11 +12,11 @@ import yaml
 from ...module_utils.checks import counted
 from ...module_utils.errors import raise_any
 from ..kubernetes.client import Object
+from ..parsed import LOADER, dig
 from . import releases, rights, session, waiting
 from .api import CLAIMS, PODS, RAY_CLUSTERS, SECRETS, Place
 from .determined import database
 from .determined.settings import secret_name
-from .documents import LOADER, dig
 from .gpus import gpu_operator
 from .kuberay.settings import OPERATOR
 from .outcome import Outcome

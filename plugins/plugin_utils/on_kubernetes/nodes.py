@@ -12,8 +12,8 @@ from ..inventory.kubernetes import hardware
 from ..kubernetes.budgets import selects
 from ..kubernetes.client import Object
 from ..kubernetes.pods import is_ready
+from ..parsed import dig
 from .api import NODES, PODS, Api
-from .documents import dig
 
 GPU = "nvidia.com/gpu"
 Amounts = dict[str, Decimal]

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 
 from ...module_utils.checks import some
 from ..kubernetes.client import Object
+from ..parsed import dig
 from .api import NAMESPACES, Api
-from .documents import dig, merged
+from .documents import merged
 
 LABEL = "pod-security.kubernetes.io/enforce"
 _RESTRICTED_VOLUMES = {

@@ -14,10 +14,11 @@ import yaml
 from ...module_utils.checks import some
 from ...module_utils.errors import FleetError, raise_any
 from ..kubernetes.client import Object
+from ..parsed import LOADER, dig
 from . import rights, waiting
 from .api import DEFINITIONS, EVENTS, NAMESPACES, PODS, SECRETS, Place
 from .charts import Chart
-from .documents import LOADER, as_json, dig, merged, title
+from .documents import as_json, merged, title
 from .room import Demand
 from .session import Session
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from decimal import Decimal
 
 from ..kubernetes.client import Object
+from ..parsed import dig
 from . import rights
 from .api import CLAIMS, Api, Resource
-from .documents import dig
 from .nodes import amounts
 from .session import Session, Settings
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from ...module_utils.checks import check, counted
 from ...module_utils.errors import FleetError, raise_any
-from ..fields import Fields
+from ..fields import Fields, under
 from . import nodes as cluster_nodes
 from . import rights, room, session
 from .api import CLUSTER_POLICIES, NODES, PODS
@@ -28,7 +28,7 @@ _TO_OBSERVE = rights.to("list", NODES) | rights.to("list", PODS) | rights.to("li
 
 
 def fields_of(values: Mapping[str, Any], outcome: Outcome) -> Fields:
-    own = {name.removeprefix(PREFIX): value for name, value in values.items() if name.startswith(PREFIX)}
+    own = under(PREFIX, values)
     fields = Fields(own, PREFIX)
     outcome.hide_within({key: fields.decoded(key) for key in own if key.endswith(("_values", "_spec"))})
     return fields

@@ -12,9 +12,9 @@ from ...module_utils.checks import some
 from ...module_utils.errors import FleetError
 from ..kubernetes.client import Object
 from ..kubernetes.pods import is_ready
+from ..parsed import dig
 from ..report_view import printable
 from .api import EVENTS, PODS, Api
-from .documents import dig
 from .session import Session
 
 _QUIET_SECONDS = 30

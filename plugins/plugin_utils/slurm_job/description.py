@@ -19,7 +19,7 @@ from ...module_utils.slurm_job.job import NO_RAY_TOKEN, RAY_TOKEN_PYTHON, Alloca
 from ...module_utils.stack.catalog import Catalog
 from ...module_utils.versions import numbers
 from .. import durations, packing
-from ..fields import Fields
+from ..fields import Fields, under
 from . import sites
 
 PREFIX = "slurm_job_"
@@ -186,11 +186,7 @@ def _check(description: Description, fields: Fields) -> None:
         fields.refuse("memory", "Ray's own processes need about 1G. Give more.")
     if len(job.temp_dir) > (longest := LONGEST_TEMP_DIR - len("/gf-12345678")):
         fields.refuse("temp_dir", f"Ray's sockets lie below it, so it may have {longest} characters at most.")
-    fields.problems += [
-        f"{PREFIX}env has {name!r}, which is no variable's name. Use letters, digits and underscores."
-        for name in job.env
-        if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)
-    ]
+    fields.check_environment("env", job.env)
     if any("\0" in text for text in (job.name, job.directory, description.scratch, *job.argv, *job.env.values())):
         fields.problems.append(f"A {PREFIX} variable holds a zero byte, which no path or argument can. Remove it.")
 
@@ -201,12 +197,9 @@ def _wheels(wheelhouse: str) -> dict[str, Path]:
 
 
 def parse(values: Mapping[str, Any]) -> Description:
-    def own(prefix: str) -> dict[str, Any]:
-        return {name.removeprefix(prefix): value for name, value in values.items() if name.startswith(prefix)}
-
     preset = str(values.get(f"{PREFIX}site") or "").strip()
     site = Fields(sites.load(preset) if preset else {}, f"{preset}: ")
-    fields, common = Fields(own(PREFIX), PREFIX, site), Fields(own("gpufleet_"), "gpufleet_")
+    fields, common = Fields(under(PREFIX, values), PREFIX, site), Fields(under("gpufleet_", values), "gpufleet_")
     common.problems = fields.problems
     action, software, argv = fields.choice("action", *ACTIONS), _software(fields, common), _argv(fields)
     stages = action in ("run", "rerun", "shell")

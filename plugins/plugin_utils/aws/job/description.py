@@ -68,11 +68,7 @@ class Description:
 def _check(description: Description, fields: Fields) -> None:
     if fields.raw("script") and fields.raw("example"):
         fields.refuse("example", f"{PREFIX}script is set too. Keep one.")
-    for name in description.env:
-        if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
-            fields.problems.append(
-                f"{PREFIX}env has {name!r}, which is no variable's name. Use letters, digits and underscores."
-            )
+    fields.check_environment("env", description.env)
     if any(package.startswith("-") for package in description.pip_packages):
         fields.refuse("pip_packages", f"Name packages only. For pip's options, use {PREFIX}setup_commands.")
     if description.schedule and description.action == "run":

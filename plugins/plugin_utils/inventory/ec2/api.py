@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ....module_utils.errors import FleetError
+from ...aws import cloud
 from ...aws.faults import error_code
 from .faults import explained
 from .hardware import Description
@@ -30,7 +31,7 @@ class Region:
             return sorted(entry["RegionName"] for entry in _listed(self.client.describe_regions(), "Regions"))
 
     def instances(self, filters: Filters) -> list[Instance]:
-        request = {"Filters": _filters(filters), "PaginationConfig": {"PageSize": INSTANCES_A_PAGE}}
+        request = {"Filters": cloud.filters(filters), "PaginationConfig": {"PageSize": INSTANCES_A_PAGE}}
         with explained("DescribeInstances"):
             self._parse_only(FIELDS)
             return [
@@ -52,7 +53,7 @@ class Region:
             if not error_code(error).startswith("InvalidInstanceType"):
                 raise
         # One retired type fails a request by name. A filter passes over it, but may page through every type.
-        request = {"Filters": _filters({"instance-type": names})}
+        request = {"Filters": cloud.filters({"instance-type": names})}
         return list(self._all("describe_instance_types", "InstanceTypes", request))
 
     def _all(self, method: str, key: str, request: Mapping[str, Any]) -> Iterator[Any]:
@@ -68,10 +69,6 @@ class Region:
         members = reply.members["Reservations"].member.members["Instances"].member.members
         for name in members.keys() - fields:
             del members[name]
-
-
-def _filters(filters: Filters) -> list[dict[str, Any]]:
-    return [{"Name": name, "Values": values} for name, values in filters.items()]
 
 
 def _listed(reply: Mapping[str, Any], key: str) -> list[Any]:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ....module_utils.errors import FleetError
+from ...aws.cloud import no_boto3
 from ..source import Options
 from .api import Region
 from .faults import explained
@@ -73,9 +73,7 @@ def _profiles(options: Options) -> Iterator[Identity]:
         import botocore.config
         import botocore.session
     except ImportError as error:
-        raise FleetError(
-            f"boto3 is needed, and cannot be imported ({error}). Install it: {sys.executable} -m pip install boto3"
-        ) from error
+        raise no_boto3(error) from error
     config = botocore.config.Config(
         connect_timeout=options["timeout"],
         read_timeout=options["timeout"],

@@ -8,14 +8,13 @@ from typing import Any
 
 from ....module_utils.errors import FleetError
 from ....module_utils.slurm.node import SlurmNode, listed, number, said
+from ...parsed import dig
 
 SAVE = "Save the output of `scontrol --all --details show nodes`."
 
 
 def _at(entry: Any, path: str) -> Any:
-    for key in path.split("/"):
-        entry = entry.get(key) if isinstance(entry, Mapping) else None
-    return entry
+    return dig(entry, *path.split("/"))
 
 
 class _Entry:

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from ....module_utils.determined import passwords
 from ....module_utils.versions import numbers
 from ...kubernetes.client import Object
+from ...parsed import dig
 from ..api import CLAIMS, DEPLOYMENTS
-from ..documents import dig
 from ..session import Session
 from .settings import Settings
 

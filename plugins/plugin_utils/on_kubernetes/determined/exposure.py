@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from ...kubernetes.client import Object
+from ...parsed import dig
 from .. import rights, waiting
 from ..api import SERVICES, Resource
-from ..documents import dig
 from ..nodes import Node
 from ..session import Session
 from .settings import Ingress, Settings

@@ -8,9 +8,10 @@ from ....module_utils.checks import counted
 from ....module_utils.determined import passwords
 from ....module_utils.errors import FleetError, raise_any
 from ...kubernetes.client import Object
+from ...parsed import dig
 from .. import charts, pod_security, releases, rights, storage, waiting
 from ..api import CLAIMS, DEPLOYMENTS, SECRETS, proxy_path, secret_object
-from ..documents import dig, merged
+from ..documents import merged
 from ..nodes import GPU, Node
 from ..room import Demand
 from ..session import Session

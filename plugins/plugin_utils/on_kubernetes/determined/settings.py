@@ -9,8 +9,8 @@ from ....module_utils.determined import passwords
 from ....module_utils.versions import numbers
 from ...fields import Fields
 from ...kubernetes.client import Object
+from ...parsed import dig
 from .. import charts, session
-from ..documents import dig
 
 _OLDEST = (0, 28)
 # Chart values that would bypass a check, and the variable to use for each.

@@ -9,8 +9,9 @@ from pathlib import PurePosixPath
 from ....module_utils.checks import some
 from ....module_utils.errors import FleetError
 from ...kubernetes.client import Object
+from ...parsed import dig
 from .. import session
-from ..documents import dig, merged
+from ..documents import merged
 from ..nodes import GPU, Node
 from ..storage import with_shared_volume
 from .database import Record

@@ -9,9 +9,10 @@ from ....module_utils.checks import check, some
 from ....module_utils.errors import FleetError
 from ...fields import Fields
 from ...kubernetes.client import Object
+from ...parsed import dig
 from .. import charts, pod_security, releases, rights, session, waiting
 from ..api import CLUSTER_POLICIES, DAEMON_SETS, NODES, PODS
-from ..documents import dig, merged
+from ..documents import merged
 from ..nodes import Node, is_driver_pod, node_of
 from ..room import Demand
 from ..session import Session

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from ....module_utils.checks import some
 from ....module_utils.errors import FleetError
+from ...parsed import dig
 from .. import releases
 from ..api import CLUSTER_POLICIES
-from ..documents import dig
 from ..nodes import Node
 from ..session import Session
 from . import drivers, gpu_operator, jobs

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...kubernetes.client import Object
-from ..documents import as_json, dig
+from ...parsed import dig
+from ..documents import as_json
 from ..nodes import GPU, Node
 from .settings import Group
 

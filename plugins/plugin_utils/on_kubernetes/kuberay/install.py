@@ -10,9 +10,9 @@ from ....module_utils.checks import counted
 from ....module_utils.errors import FleetError, raise_any
 from ...kubernetes.client import Object, Reply
 from ...kubernetes.pods import is_ready
+from ...parsed import dig
 from .. import charts, pod_security, releases, rights, storage, waiting
 from ..api import CLAIMS, DEFINITIONS, DEPLOYMENTS, PODS, RAY_CLUSTERS, SECRETS, SERVICES, proxy_path, secret_object
-from ..documents import dig
 from ..nodes import Node
 from ..room import Demand
 from ..session import Session

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from ...kubernetes.client import Object
+from ...parsed import dig
 from .. import session
 from ..api import RAY_CLUSTERS
-from ..documents import dig, digest, merged
+from ..documents import digest, merged
 from ..nodes import amounts, only_on
 from ..storage import with_shared_volume
 from .settings import Group, Settings
