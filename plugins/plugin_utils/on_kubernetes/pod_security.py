@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
+from ...module_utils.checks import some
 from ..kubernetes.client import Object
-from ..report_view import some
+from ..parsed import dig
 from .api import NAMESPACES, Api
-from .documents import dig, merged
+from .documents import merged
 
 LABEL = "pod-security.kubernetes.io/enforce"
 _RESTRICTED_VOLUMES = {

@@ -15,15 +15,16 @@ from ...driver.state import loaded_version
 from ...errors import FleetError
 from ...node import pci
 from ...stack import plan, pytorch
+from ...stack.pytorch import FAMILY
 from ..job import Software
 
-FAMILY = ("torch", "torchvision", "torchaudio")
 _PROOF = """
 import torch
 print(torch.__version__, flush=True)
 ones = torch.ones(64, 64, device="cuda")
 total = float((ones @ ones).sum())
-assert total == 64**3, f"a product of ones summed to {total}"
+if total != 64**3:
+    raise SystemExit(f"a product of ones summed to {total}")
 """
 
 

@@ -6,11 +6,12 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 
+from ....module_utils.checks import some
 from ....module_utils.errors import FleetError
 from ...kubernetes.client import Object
-from ...report_view import some
+from ...parsed import dig
 from .. import session
-from ..documents import dig, merged
+from ..documents import merged
 from ..nodes import GPU, Node
 from ..storage import with_shared_volume
 from .database import Record
