@@ -2,7 +2,7 @@
 .ONESHELL:
 .SILENT:
 .SHELLFLAGS := -ec
-.PHONY: help up down venv dev check test bench
+.PHONY: help up down venv dev check test bench docs
 
 help:
 	echo "make up      Start and prove a Ray cluster on this machine [WHEELHOUSE=folder] [ARGS=ansible options]"
@@ -10,6 +10,7 @@ help:
 	echo "make venv    Only create .venv [PYTHON=interpreter]"
 	echo "make check   Lint, types and unit tests"
 	echo "make test    Every test tier but slow [TIER=name] [ARGS=pytest options]"
+	echo "make docs    Write docs/variables.md and docs/plugins.md from the specs"
 	echo "make bench   The GPU test, a simulated rollout, inventories and cluster start, each beside its peer [ARGS=--runs=1]"
 
 up: venv
@@ -25,6 +26,9 @@ venv:
 dev: venv
 	$(call install,requirements-inventory.txt)
 	$(call install,requirements-dev.txt)
+
+docs: venv
+	.venv/bin/python -m tools.reference
 
 check: dev
 	.venv/bin/python -m tests.run lint unit

@@ -24,3 +24,4 @@ build_ignore:
   - requirements-dev.txt
   - site.yml
   - tests
+  - tools

@@ -45,7 +45,7 @@ def test_tarball_holds_the_product_only(tarball):
         members = archive.getmembers()
     top = {member.name.split("/")[0] for member in members}
     assert {"plugins", "roles", "playbooks", "meta", "docs", "inventories", "LICENSE"} <= top
-    assert not top & {"collections", "tests", "molecule", "ansible.cfg", ".git"}
+    assert not top & {"collections", "tests", "tools", "molecule", "ansible.cfg", ".git"}
     assert not any(member.issym() for member in members)
 
 

@@ -2,7 +2,8 @@
 argument_specs:
   main:
     short_description: Run a Determined master and its agents
-    description: Needs root, systemd and Docker. The head is C(gpufleet_head_host).
+    description: >-
+      Needs root, systemd and Docker. The head is C(gpufleet_head_host). See L(Determined on hosts,docs/determined.md).
     options:
       determined_version:
         description: The release, from 0.28.0 on.
@@ -12,7 +13,7 @@ argument_specs:
         choices: [packages, containers]
         default: packages
       determined_package_url:
-        description: The folder of the deb and rpm files. It may hold C({tag}) and C({version}).
+        description: The folder of the deb and rpm files, by default upstream's releases. It may hold C({tag}) and C({version}).
         default: "https://github.com/determined-ai/determined/releases/download/{tag}"
       determined_image_prefix:
         description: What comes before C(/determined-master) and C(/determined-agent).

@@ -2,6 +2,7 @@
 argument_specs:
   main:
     short_description: Launch a cluster's instances on EC2, and remove them
+    description: A slip in one of these names stops the run. See L(a cluster on AWS,docs/aws.md).
     options:
       ec2_cluster_name:
         description: The cluster's name. With it, the other playbooks also take their hosts from EC2.

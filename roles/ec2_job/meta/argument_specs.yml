@@ -2,6 +2,7 @@
 argument_specs:
   main:
     short_description: Run one job on a spot instance, and publish its result
+    description: A slip in one of these names stops the run. See L(one job on AWS,docs/aws_job.md).
     options:
       ec2_job_action:
         description: >-
@@ -142,7 +143,7 @@ argument_specs:
         description: A key pair, for logging in through a security group of your own.
         default: ""
       ec2_job_schedule:
-        description: With C(deploy), when the function runs, such as "rate(1 day)" or "cron(0 2 * * ? *)".
+        description: With C(deploy), when the function runs, such as V(rate(1 day\)) or V(cron(0 2 * * ? *\)).
         default: ""
       ec2_job_lambda_role:
         description: The ARN of an existing role for the function.

@@ -2,10 +2,19 @@
 argument_specs:
   main:
     short_description: Look at the node and check the input
-    description: Holds the collection-wide variables. Every other role runs this one first.
+    description:
+      - The role C(gpufleet) holds the collection-wide variables. The roles that set up a node run it first.
+      - >-
+        Put versions in quotes: YAML reads C(2.40) as the number 2.4. On a host's line of an INI inventory the quotes
+        must be doubled, as in C(ray_version="'2.40'"). A three-part version such as C(2.40.0) needs none.
+      - >-
+        An unquoted version stops the run, and so does an unknown name that starts with C(gpufleet_). A name that is
+        close to that of any other role's variable gets a warning.
     options:
       gpufleet_runtime:
-        description: What runs on the nodes. By default C(ray), or C(none) on a node that Kubernetes or Slurm owns.
+        description: >-
+          What runs on the nodes. By default C(ray), or C(none) on
+          L(a node that Kubernetes or Slurm owns,docs/inventory.md#with-the-playbooks).
         choices: [ray, determined, none]
       gpufleet_scope:
         description: C(system) uses root and systemd. C(user) needs neither, and installs no driver or Docker.
@@ -52,7 +61,7 @@ argument_specs:
         type: dict
         default: {}
       gpufleet_ray_yaml:
-        description: A cluster file of C(ray up), which then describes the cluster.
+        description: L(A cluster file,docs/ray_up.md) of C(ray up), which then describes the cluster.
         default: ""
       gpufleet_ec2_metadata_url:
         description: Where an EC2 instance reaches its metadata service.

@@ -2,6 +2,7 @@
 argument_specs:
   main:
     short_description: Install the GPU Operator and Determined or Ray on Kubernetes
+    description: See L(Determined or Ray on Kubernetes,docs/on_kubernetes.md).
     options:
       kubernetes_context:
         description: The kubeconfig's context. Required.

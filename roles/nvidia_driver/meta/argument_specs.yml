@@ -2,7 +2,9 @@
 argument_specs:
   main:
     short_description: Install the NVIDIA driver that fits the GPUs
-    description: Does nothing on a host with no GPU, and changes a driver that works only on request.
+    description: >-
+      Does nothing on a host with no GPU, and changes a driver that works only on request. See
+      L(the NVIDIA stack,docs/stack.md).
     options: &options
       nvidia_driver_enabled:
         description: Whether gpufleet looks after the driver.

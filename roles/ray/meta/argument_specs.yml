@@ -2,7 +2,7 @@
 argument_specs:
   main:
     short_description: Run a Ray head and its workers
-    description: C(gpufleet_head_host) becomes the head, and the play's other hosts join it.
+    description: C(gpufleet_head_host) becomes the head, and the play's other hosts join it. See L(Ray,docs/ray.md).
     options: &options
       ray_version:
         description: The Ray release, 2.31 or later, in quotes.

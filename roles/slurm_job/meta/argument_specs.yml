@@ -2,6 +2,7 @@
 argument_specs:
   main:
     short_description: Run a job or a Ray cluster in a Slurm allocation, without root
+    description: A slip in one of these names stops the run. See L(jobs on Slurm,docs/slurm_job.md).
     options:
       slurm_job_action:
         description: >-
@@ -50,7 +51,7 @@ argument_specs:
         type: raw
         default: ""
       slurm_job_time:
-        description: The time limit, such as C(90m), C(24h) or "2-00:00:00".
+        description: The time limit, such as C(90m), C(24h) or C("2-00:00:00").
         type: raw
         default: 1h
       slurm_job_options:

@@ -4,7 +4,7 @@ argument_specs:
     short_description: Prove that each GPU computes, on its host, in a container and through Ray
     description: >-
       Keeps each GPU's last figures, and changes nothing else. With C(gpufleet_runtime) set to C(none), only the hosts
-      are tested.
+      are tested. See L(the smoke test,docs/smoke_test.md).
     options: &options
       smoke_test_level:
         description: C(burn) adds all free memory, sustained load and DCGM to C(quick). C(train) adds an MNIST run to it.

@@ -2,7 +2,12 @@
 argument_specs:
   main:
     short_description: Change the NVIDIA driver of a busy fleet
-    description: The driver is chosen by the variables of the role C(nvidia_driver). A duration is like C(90m) or C(2d).
+    description:
+      - The driver is chosen by the variables of the role C(nvidia_driver). See L(driver upgrades,docs/upgrade.md).
+      - >-
+        A duration is in seconds, or like C(90m), C(48h) or C(2d). Here a name that is close to one of these stops the
+        run. All but C(upgrade_driver_allow_no_rollback) and C(upgrade_driver_stop_services) must be the same for all
+        selected hosts.
     options:
       upgrade_driver_action:
         description: C(upgrade), C(status), C(pause), C(resume), C(skip), C(retry), C(rollback) or C(cancel).
