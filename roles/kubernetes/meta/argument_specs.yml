@@ -2,7 +2,9 @@
 argument_specs:
   main:
     short_description: Install the GPU Operator and Determined or Ray on Kubernetes
-    description: See L(Determined or Ray on Kubernetes,docs/on_kubernetes.md).
+    description: >-
+      A slip in a name that starts with C(kubernetes_determined_), C(kubernetes_ray_), C(kubernetes_gpu_operator) or
+      C(kubernetes_shared_) stops the run. See L(the walk-through,docs/on_kubernetes.md).
     options:
       kubernetes_context:
         description: The kubeconfig's context. Required.
