@@ -2,7 +2,7 @@
 .ONESHELL:
 .SILENT:
 .SHELLFLAGS := -ec
-.PHONY: help up down venv dev check test bench awx
+.PHONY: help up down venv dev check test bench awx docs
 
 help:
 	echo "make up      Start and prove a Ray cluster on this machine [WHEELHOUSE=folder] [ARGS=ansible options]"
@@ -11,6 +11,7 @@ help:
 	echo "make check   Lint, types and unit tests"
 	echo "make test    Every test tier but slow [TIER=name] [ARGS=pytest options]"
 	echo "make awx     Write awx/import.json from awx/definition.yml"
+	echo "make docs    Write docs/variables.md and docs/plugins.md from the specs"
 	echo "make bench   The GPU test, a simulated rollout, inventories and cluster start, each beside its peer [ARGS=--runs=1]"
 
 up: venv
@@ -26,6 +27,9 @@ venv:
 dev: venv
 	$(call install,requirements-inventory.txt)
 	$(call install,requirements-dev.txt)
+
+docs: venv
+	.venv/bin/python -m tools.reference
 
 check: dev
 	.venv/bin/python -m tests.run lint unit
