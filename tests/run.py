@@ -98,7 +98,7 @@ TIERS = (
     Tier("aws", lambda: [(*LAB, "run", "--training", "--", *PYTEST, "tests/aws")], why_no_lab),
     Tier("determined", lambda: [(*LAB, "run", "--determined", "--", *ON_HOSTS, "not upstream")], why_no_lab),
     Tier("spark", lambda: [(*LAB, "run", "--spark", "--", *PYTEST, "tests/spark")], why_no_lab),
-    Tier("awx", lambda: [(*LAB, "run", "--schedulers", "--", *PYTEST, "tests/awx")], why_no_lab),
+    Tier("awx", lambda: [(*LAB, "run", "--schedulers", "--determined", "--", *PYTEST, "tests/awx")], why_no_lab),
     Tier("health", lambda: [(*LAB, "run", "--", *PYTEST, "tests/health")], why_no_lab),
     Tier("inventory", lambda: [(*LAB, "run", "--schedulers", "--", *PYTEST, "tests/inventory")], why_no_lab),
     Tier("kubernetes", lambda: [(*LAB, "run", "--schedulers", "--", *PYTEST, "tests/kubernetes")], why_no_lab),

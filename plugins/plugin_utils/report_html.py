@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from ..module_utils.checks import counted
+from ..module_utils.checks import counted, some
 from . import peers
-from .report_view import CHECK_MODE, WORST_FIRST, Report, findings, printable, rank, some, worst_first
+from .report_view import CHECK_MODE, WORST_FIRST, Report, findings, printable, rank, worst_first
 
 _TEMPLATES = Path(__file__).with_name("templates")
 # Offsets from a plot's middle, in pixels. Equal figures would otherwise be one dot.

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from ..module_utils.checks import counted
+from ..module_utils.checks import counted, some
 from . import peers
-from .report_view import CHECK_MODE, Report, findings, printable, some, worst_first
+from .report_view import CHECK_MODE, Report, findings, printable, worst_first
 
 _COMMAND_TITLES = {
     "tunnel": "Open a tunnel",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 Report = Mapping[str, Any]
@@ -63,7 +63,3 @@ def findings(report: Report) -> list[Finding]:
                 hosts.setdefault((entry["status"], entry["name"], message), {})[name] = None
     found = [Finding(*key, list(names)) for key, names in hosts.items()]
     return sorted(found, key=lambda finding: (rank(finding.status), -len(finding.hosts)))
-
-
-def some(names: Sequence[str], limit: int) -> str:
-    return ", ".join(names[:limit]) + (f" and {len(names) - limit} more" if len(names) > limit else "")

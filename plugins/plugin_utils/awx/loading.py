@@ -7,9 +7,9 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from ...module_utils.checks import some
 from ...module_utils.errors import FleetError, raise_any
 from ..outcome import Outcome
-from ..report_view import some
 from .api import ROOT, Api
 from .document import Asset, Key
 

@@ -94,14 +94,14 @@ class Launcher:
     """`image` is the environment that the execution environment and AWX's own settings give."""
 
     def __init__(self, objects, image):
-        self._objects, self._image = objects, image
+        self.objects, self._image = objects, image
         # What each inventory holds, as ansible-inventory lists it.
         self.inventories = {}
         self.history = []
 
     @contextmanager
     def _pod(self, project, credentials):
-        by_id, folder = self._objects.by_id, Path(tempfile.mkdtemp(prefix="pod"))
+        by_id, folder = self.objects.by_id, Path(tempfile.mkdtemp(prefix="pod"))
         try:
             for name in ("env", "inventory", "home", "cp"):
                 (folder / name).mkdir()
@@ -114,7 +114,7 @@ class Launcher:
             shutil.rmtree(folder)
 
     def sync(self, source):
-        credentials = [self._objects.by_id[source["credential"]]] if source["credential"] else []
+        credentials = [self.objects.by_id[source["credential"]]] if source["credential"] else []
         with self._pod(source["source_project"], credentials) as pod:
             pod.environment |= {**_SYNC, **json.loads(source["source_vars"] or "{}")}
             # A sync must work from the image's collection alone.
@@ -129,12 +129,12 @@ class Launcher:
             return job
 
     def _write_inventory(self, pod, number):
-        for source in self._objects.of("inventory_source", inventory=number, update_on_launch=True):
+        for source in self.objects.of("inventory_source", inventory=number, update_on_launch=True):
             assert self.sync(source).status == "successful"
         listing = dict(self.inventories.get(number, {"_meta": {"hostvars": {}}}))
         listing["all"] = {
             **listing.get("all", {}),
-            "vars": json.loads(self._objects.by_id[number]["variables"] or "{}"),
+            "vars": json.loads(self.objects.by_id[number]["variables"] or "{}"),
         }
         script = pod.folder / "inventory/hosts"
         script.write_text(f"#!/usr/bin/env python3\nprint({json.dumps(listing)!r})\n")
@@ -144,7 +144,7 @@ class Launcher:
         own = json.loads(template["extra_vars"] or "{}")
         about = {f"{prefix}_{name}": "1" for prefix in ("awx", "tower") for name in _ABOUT_THE_JOB}
         given = {**surveys.defaults(template), **variables, **about}
-        with self._pod(template["project"], self._objects.linked(template, "credentials")) as pod:
+        with self._pod(template["project"], self.objects.linked(template, "credentials")) as pod:
             self._write_inventory(pod, inventory or template["inventory"])
             # Only the template's own variables may hold Jinja.
             trusted = yaml.safe_dump({name: own[name] for name in own.keys() - given.keys()}) if own else ""
@@ -160,18 +160,31 @@ class Launcher:
         return self.history[-1]
 
     def launch(self, name, answers=None, **prompts):
-        template = self._objects.named("job_template", name)
+        template = self.objects.named("job_template", name)
         surveys.check_answers(template, answers or {})
         assert all(template[f"ask_{prompt}_on_launch"] for prompt in prompts)
         return self._run(template, answers or {}, **prompts)
 
+    def add_inventory(self, name, groups, variables):
+        """One that is typed into AWX. `groups` holds each group's hosts, with their variables."""
+        number = self.objects.create("inventory", name=name, organization=1, variables=json.dumps(variables))["id"]
+        self.inventories[number] = {
+            **{group: {"hosts": list(hosts)} for group, hosts in groups.items()},
+            "_meta": {"hostvars": {host: own for hosts in groups.values() for host, own in hosts.items()}},
+        }
+        return number
+
+    def shown(self):
+        """All that AWX would store of the jobs so far."""
+        return "\n".join(job.output + job.events for job in self.history)
+
     def launch_schedule(self, name):
-        schedule = self._objects.named("schedule", name)
-        return self._run(self._objects.by_id[schedule["unified_job_template"]], schedule["extra_data"])
+        schedule = self.objects.named("schedule", name)
+        return self._run(self.objects.by_id[schedule["unified_job_template"]], schedule["extra_data"])
 
     def workflow(self, name, answers):
         """Yields each step's name and job. For an approval the job is None, and asking for more approves it."""
-        objects, workflow, artifacts = self._objects, self._objects.named("workflow_job_template", name), {}
+        objects, workflow, artifacts = self.objects, self.objects.named("workflow_job_template", name), {}
         surveys.check_answers(workflow, answers)
         nodes = objects.of("workflow_job_template_node", workflow_job_template=workflow["id"])
         followers = {number for node in nodes for number in node["links"].get("success_nodes", ())}

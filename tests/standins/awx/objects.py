@@ -43,7 +43,7 @@ FIELDS = {
     "workflow_job_template_node": {**_PROMPTS, "workflow_job_template": None, "identifier": ""},
     "workflow_approval_template": {**_NAMED, "timeout": 0},
     "schedule": {**_NAMED, **_PROMPTS, "rrule": "", "enabled": True},
-    **dict.fromkeys(("user", "team", "notification_template", "application"), _NAMED),
+    **dict.fromkeys(("user", "team", "notification_template", "application", "system_job_template"), _NAMED),
 }
 REFERENCES = {*FIELDS, "source_project", "unified_job_template"}
 _REQUIRED = {
