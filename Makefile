@@ -12,7 +12,7 @@ help:
 	echo "make test    Every test tier but slow [TIER=name] [ARGS=pytest options]"
 	echo "make awx     Write awx/import.json from awx/definition.yml"
 	echo "make docs    Write docs/variables.md and docs/plugins.md from the specs"
-	echo "make bench   The GPU test, a simulated rollout, inventories and cluster start, each beside its peer [ARGS=--runs=1]"
+	echo "make bench   Every benchmark, beside its peer [ARGS=--runs=1]"
 
 up: venv
 	$(call playbook,site.yml)
@@ -46,6 +46,7 @@ bench: dev
 	.venv/bin/python -m tests.benchmarks.rollout
 	.venv/bin/python -m tests.benchmarks.inventory $(ARGS)
 	.venv/bin/python -m tests.lab run -- python -m tests.benchmarks.cluster_start $(ARGS)
+	.venv/bin/python -m tests.lab run -- python -m tests.benchmarks.fleet $(ARGS)
 
 # Running pip also finds a .venv whose clone has moved or whose Python is gone.
 define create_venv

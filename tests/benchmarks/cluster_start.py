@@ -1,6 +1,5 @@
 """Time a three-node Ray cluster, from bare hosts and unchanged, beside `ray up`. Run it with `make bench`."""
 
-import argparse
 import io
 import tempfile
 import time
@@ -9,6 +8,7 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from statistics import median
 
+from tests.benchmarks.measuring import parser_with_runs, verdict
 from tests.benchmarks.ray_up import RayUp
 from tests.lab import Host, Lab, LabError, PlaybookRun, run_playbook, write_inventory
 
@@ -61,8 +61,7 @@ def measure(lab: Lab, contender: Contender) -> dict[str, float]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, choices=range(1, 10), default=3, metavar="N", help="default: 3")
+    parser = parser_with_runs(__doc__)
     parser.add_argument("--only", choices=CONTENDERS)
     arguments = parser.parse_args()
     lab = Lab()
@@ -78,8 +77,7 @@ def main() -> None:
         medians = {side: median(run[case] for run in runs) for side, runs in samples.items()}
         line = ", ".join(f"{CONTENDERS[side].name} {value:.1f} s" for side, value in medians.items())
         if not arguments.only:
-            ratio = medians["ours"] / medians["peer"]
-            line += f", ratio {ratio:.2f}, target {target}: {'met' if ratio <= target else 'MISSED'}"
+            line += f", {verdict(medians['ours'] / medians['peer'], target)}"
         print(f"{case}: {line}")
 
 

@@ -6,13 +6,13 @@ import os
 import sys
 import tempfile
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
-from statistics import median
-from typing import NamedTuple
 
 from tests.benchmarks.inventory_files import SAVED
+from tests.benchmarks.measuring import Cost, compare, cost_of, medians, parser_with_runs
 from tests.lab import CHECKOUT, LabError, require_no_route_out
 from tests.lab.aws import REGION, aws_environment
 from tests.lab.cache import artefact
@@ -26,21 +26,6 @@ PEER = ("-m", "pip", "download", "--no-deps", "--python-version=3.13", "--only-b
 TARGETS = {"cpu_s": 0.4, "peak_mb": 0.3}
 # Ten times the nodes, at most.
 GROWTH = 12
-# A child's peak memory starts at its parent's, so a small process stands between us and the command.
-METER = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], stdout=sys.stderr, check=True)
-used = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(used.ru_utime + used.ru_stime, used.ru_maxrss * 1024 / 1e6)
-"""
-
-
-class Cost(NamedTuple):
-    cpu_s: float
-    peak_mb: float
-
-    def __str__(self) -> str:
-        return f"{self.cpu_s:.1f} CPU-s, {self.peak_mb:.0f} MB"
 
 
 def peer_collection() -> Path:
@@ -77,17 +62,10 @@ def measure(name: str, nodes: int, peer: Path) -> Cost:
     with source_file(name, nodes) as path:
         output = path.with_name("listed.json")
         command = ("ansible-inventory", "-i", path, "--list", "--output", output)
-        metered = run(sys.executable, "-c", METER, *command, cwd=CHECKOUT, env=os.environ | environment)
+        cost = cost_of(*command, env=os.environ | environment)
         if len(json.loads(output.read_text())["_meta"]["hostvars"]) != nodes:
-            raise LabError(f"{name} did not list {nodes} hosts:\n{metered.stderr}")
-    return Cost(*map(float, metered.stdout.split()))
-
-
-def compare(title: str, cost: Cost, base: Cost, targets: Mapping[str, float]) -> None:
-    print(f"{title}: {cost} against {base}")
-    for figure, target in targets.items():
-        ratio = getattr(cost, figure) / getattr(base, figure)
-        print(f"  {figure}: ratio {ratio:.2f}, target {target}: {'met' if ratio <= target else 'MISSED'}")
+            raise LabError(f"{name} did not list {nodes} hosts.")
+    return cost
 
 
 def benchmark(runs: int, nodes: int, only: str | None, peer: Path) -> None:
@@ -95,23 +73,15 @@ def benchmark(runs: int, nodes: int, only: str | None, peer: Path) -> None:
     sources, tenth = () if only == "peer" else ("ec2", *SAVED), nodes // 10
     cases = [] if only == "ours" else [("aws_ec2", nodes)]
     cases += [(name, size) for name in sources for size in (nodes, tenth)]
-    samples: dict[tuple[str, int], list[Cost]] = {case: [] for case in cases}
-    for number in range(1, runs + 1):
-        for (name, size), costs in samples.items():
-            costs.append(measure(name, size, peer))
-            print(f"run {number}, {name}, {size} nodes: {costs[-1]}", flush=True)
-    cost = {case: Cost(*map(median, zip(*costs, strict=True))) for case, costs in samples.items()}
-    print(f"\nMedians of {runs}")
+    costs = medians({f"{name} {size}": partial(measure, name, size, peer) for name, size in cases}, runs)
     if not only:
-        compare(f"ec2 and aws_ec2, {nodes} nodes", cost["ec2", nodes], cost["aws_ec2", nodes], TARGETS)
-    growth = dict.fromkeys(Cost._fields, GROWTH)
+        compare(costs, f"ec2 {nodes}", f"aws_ec2 {nodes}", **TARGETS)
     for name in sources:
-        compare(f"{name}, {nodes} and {tenth} nodes", cost[name, nodes], cost[name, tenth], growth)
+        compare(costs, f"{name} {nodes}", f"{name} {tenth}", cpu_s=GROWTH, peak_mb=GROWTH)
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, choices=range(1, 10), default=3, metavar="N", help="default: 3")
+    parser = parser_with_runs(__doc__)
     parser.add_argument("--nodes", type=int, default=10_000, help="default: 10000")
     parser.add_argument("--only", choices=("ours", "peer"), help="the one side of the comparison to measure")
     parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)

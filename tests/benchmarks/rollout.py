@@ -1,6 +1,5 @@
 """Simulate a driver rollout through the planner beside `serial: 10`, and time the planner. See `make bench`."""
 
-import argparse
 import random
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -9,6 +8,7 @@ from statistics import mean, median
 from typing import NamedTuple
 
 from plugins.plugin_utils.upgrade.planner import Move, Node, Rules, decide
+from tests.benchmarks.measuring import parser_with_runs, verdict
 from tests.benchmarks.simulated_fleet import Fleet, Machine
 
 NODES, GPUS_PER_NODE = 200, 8
@@ -73,10 +73,6 @@ def simulate(policy: Policy, runs: int, tells_job_end: bool = True) -> Cost:
     return Cost(*map(mean, zip(*costs, strict=True)))
 
 
-def verdict(ratio: float, target: float) -> str:
-    return f"ratio {ratio:.3f}, target {target}: {'met' if ratio <= target else 'MISSED'}"
-
-
 def compare_rollouts(runs: int) -> None:
     print(f"SIMULATION of {NODES} busy nodes with {GPUS_PER_NODE} GPUs each. Means of {runs} orders of the nodes.")
     ours, peer = simulate(planned, runs), simulate(serial, runs)
@@ -115,8 +111,7 @@ def compare_passes() -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, choices=range(1, 10), default=3, metavar="N", help="default: 3")
+    parser = parser_with_runs(__doc__)
     compare_rollouts(parser.parse_args().runs)
     compare_passes()
 

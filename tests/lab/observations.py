@@ -84,3 +84,8 @@ def eventually(condition, seconds=180):
         assert time.monotonic() < deadline, f"still false after {seconds} seconds"
         time.sleep(1)
     return value
+
+
+def remote_calls(run, host):
+    """How often a run with -vvv started ssh, scp or sftp for the host."""
+    return run.output.count(f"<{host.address}> SSH: EXEC ")
