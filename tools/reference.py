@@ -16,7 +16,7 @@ ROOT = Path(__file__).resolve().parents[1]
 COLLECTION = "gpufleet.cluster."
 # Every other module is called by our playbooks alone, and gets one line.
 PUBLIC_MODULES = ("gpu_facts", "gpu_health", "gpu_smoke", "ec2_nodes_info", "kubernetes_nodes_info", "slurm_nodes_info")
-_TITLES = {"gpufleet": "All roles", "spark": "Ray on Spark"}
+_TITLES = {"gpufleet": "All roles"}
 _ANSIBLES_FRAGMENTS = {
     "constructed": "`compose`, `groups`, `keyed_groups` and `strict` are as in `ansible.builtin.constructed`.",
     "inventory_cache": "`cache` and the `cache_` options are those of Ansible's inventory cache.",

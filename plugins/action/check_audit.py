@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from ..module_utils.errors import FleetError, raise_any
 from ..module_utils.stack.catalog import Catalog
 from ..plugin_utils import groups, report
+from ..plugin_utils import variables as names
 from ..plugin_utils.actions import ControllerAction, Values
 
 
@@ -28,4 +29,7 @@ class ActionModule(ControllerAction):
             problems.append(str(error))
         report.write(report.unfinished("audit", problems), arguments["directory"])
         raise_any(problems)
-        return {}
+        known = names.known_names()
+        strangers = [name for name in variables if name not in known]
+        slips = names.near_misses([name for name in strangers if name.startswith("audit")], known)
+        return {"warnings": [*names.problems(strangers, variables.get, known), *slips]}

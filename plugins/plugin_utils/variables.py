@@ -8,6 +8,8 @@ from pathlib import Path
 
 import yaml
 
+from .parsed import LOADER
+
 # Resolved, because a clone is a collection through links.
 COLLECTION = Path(__file__).resolve().parents[2]
 _OURS = "gpufleet_"
@@ -16,10 +18,10 @@ _DISCOVERED = ("kubernetes_driver_version", "kubernetes_os_image", "slurm_partit
 
 
 def known_names() -> set[str]:
-    """Every variable in the roles' argument specs."""
-    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-    specs = (yaml.load(path.read_bytes(), loader) for path in COLLECTION.glob("roles/*/meta/argument_specs.yml"))
-    return {name for spec in specs for name in spec["argument_specs"]["main"].get("options", {})}
+    """Every variable in the argument specs of roles and playbooks."""
+    paths = (*COLLECTION.glob("roles/*/meta/argument_specs.yml"), *COLLECTION.glob("playbooks/*.meta.yml"))
+    specs = (yaml.load(path.read_bytes(), LOADER)["argument_specs"] for path in paths)
+    return {name for spec in specs for entry in spec.values() for name in entry.get("options", {})}
 
 
 def is_from_awx(name: str, names: Collection[str]) -> bool:

@@ -44,10 +44,13 @@ def audit_beside_ping(folder: Path, runs: int) -> None:
 
 
 def many_names(fleet: Fleet, host: Host, size: int) -> Path:
-    names = [f"gpu{number}" for number in range(size)]
-    own = {name: {"ansible_python_interpreter": f"{REPLAYING} {name}"} for name in names}
-    groups = {"head": {"hosts": {names[0]: None}}, "workers": {"hosts": own}}
-    variables = {**ADMIN_LOGIN, **fleet.variables, "ansible_host": host.address}
+    groups = {"head": {"hosts": {"gpu1": None}}, "workers": {"hosts": {f"gpu[1:{size}]": None}}}
+    variables = {
+        **ADMIN_LOGIN,
+        **fleet.variables,
+        "ansible_host": host.address,
+        "ansible_python_interpreter": REPLAYING,
+    }
     (fleet.folder / f"{size}.json").write_text(json.dumps({"all": {"children": groups, "vars": variables}}))
     return fleet.folder / f"{size}.json"
 

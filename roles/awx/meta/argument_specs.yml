@@ -2,6 +2,7 @@
 argument_specs:
   main:
     short_description: Create gpufleet's objects in AWX
+    description: See L(an upgrade from AWX,docs/awx.md).
     options:
       awx_url:
         description: >-

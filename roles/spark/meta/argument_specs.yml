@@ -2,7 +2,9 @@
 argument_specs:
   main:
     short_description: Run Ray on an existing Spark cluster
-    description: The play's first host runs the Spark driver, and its variables describe the cluster.
+    description:
+      - The play's first host runs the Spark driver, and its variables describe the cluster.
+      - See L(Ray on Spark,docs/spark.md).
     options:
       spark_action:
         description: C(start), C(status), C(stop), C(restart), C(prepare), C(remove) or C(notebook).
