@@ -12,8 +12,9 @@ def test_the_progress_of_200_busy_nodes_fits_awx(tmp_path, monkeypatch):
     printed, before = [], [""]
 
     def after_pass(state):
-        printed.append(outcome.news(outcome.progress(state), before[0]))
-        before[0] = outcome.progress(state)
+        if state.passes:
+            printed.append(outcome.news(outcome.progress(state), before[0]))
+            before[0] = outcome.progress(state)
         for node in fleet.values():
             node.work = node.work[bool(node.closed_by) :]
 

@@ -116,8 +116,10 @@ def test_an_upgrade_under_the_loaded_driver_is_found_and_a_reboot_would_cure_it(
 def test_warnings_exit_zero_and_a_hold_protects(run, hosts, tmp_path):
     hosts["good"].run("rm /etc/apt/preferences.d/exact; apt-mark hold $(dpkg-query -W | grep -F 535. | cut -f1)")
     inventory = write_inventory(tmp_path / "hosts.ini", {"ungrouped": [hosts["good"]]})
-    again = run_playbook(inventory, "playbooks/audit.yml", "--become", env={"ANSIBLE_SHOW_CUSTOM_STATS": "1"})
+    slips = ("-e", "audit_timout=5 gpufleet_expected_gpu=8")
+    again = run_playbook(inventory, "playbooks/audit.yml", "--become", *slips, env={"ANSIBLE_SHOW_CUSTOM_STATS": "1"})
     assert (again.rc, again.report["status"]) == (0, "warn")
+    assert all(f"Did you mean {name}?" in again.output for name in ("audit_timeout", "gpufleet_expected_gpus"))
     assert "every driver package is protected" in messages(again, "good", "pass")
     assert "gpufleet" in again.output.partition("CUSTOM STATS")[2]
 
