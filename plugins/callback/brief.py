@@ -9,6 +9,14 @@ author: The gpufleet maintainers
 description:
   - Prints each task's name once, and the first changes and failures of each. The playbooks print their own summary.
   - AWX shows no more than 1 MiB of a job's output, which a day's rollout on 200 nodes would otherwise pass many times.
+# ansible-runner cannot wrap a callback that has no options.
+options:
+  hosts_shown:
+    description: How many changes or failures of one task are printed.
+    type: int
+    default: 5
+    env:
+      - name: GPUFLEET_BRIEF_HOSTS_SHOWN
 """
 
 from collections import Counter
@@ -18,7 +26,6 @@ from ansible.plugins.callback import CallbackBase
 
 from ..plugin_utils.report_view import printable
 
-_HOSTS_SHOWN = 5
 _CHARACTERS_SHOWN = 2000
 
 
@@ -34,12 +41,12 @@ class CallbackModule(CallbackBase):
 
     def _show(self, result: Any, word: str, color: str, text: object = "") -> None:
         self._handle_warnings(result.result)
-        key = (result.task.get_name(), word)
+        key, most = (result.task.get_name(), word), self.get_option("hosts_shown")
         self._counts[key] += 1
-        if self._counts[key] <= _HOSTS_SHOWN:
+        if self._counts[key] <= most:
             said = printable(text)[:_CHARACTERS_SHOWN].replace("\n", "\n    ")
             self._display.display(f"{word}: [{result.host.get_name()}] {said}".rstrip(), color=color)
-        elif self._counts[key] == _HOSTS_SHOWN + 1:
+        elif self._counts[key] == most + 1:
             self._display.display(f"{word}: and more, which are not shown", color=color)
 
     def _failure(self, result: Any, word: str) -> None:

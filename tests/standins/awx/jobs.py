@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -16,6 +17,10 @@ from tests.standins.awx import surveys
 from tests.standins.awx.objects import clone
 
 _ABOUT_THE_JOB = ("job_id", "inventory_id", "inventory_name", "project_revision", "project_scm_branch", "user_name")
+_RUNNER = """
+import sys, ansible_runner
+ansible_runner.run(private_data_dir=sys.argv[1], playbook=sys.argv[2] or None, ident="job", quiet=True)
+"""
 _SYNC = {"ANSIBLE_INVENTORY_UNPARSED_FAILED": "True", "ANSIBLE_INVENTORY_EXPORT": "True"}
 _BUILT_IN_VARIABLES = {
     "Amazon Web Services": {"username": "AWS_ACCESS_KEY_ID", "password": "AWS_SECRET_ACCESS_KEY"},
@@ -76,10 +81,11 @@ class _Pod:
         if variables := rendered("extra_vars", tower=tower):
             self.arguments += ["-e", f"@{self.file(yaml.dump(variables, Dumper=_UnsafeDumper))}"]
 
-    def run(self, *words):
+    def run(self, playbook=None):
+        """With no playbook, the file `args` holds the command."""
         (self.folder / "env/envvars").write_text(json.dumps(self.environment))
         inherited = {name: os.environ[name] for name in ("PATH", "TMPDIR") if name in os.environ}
-        command = ["ansible-runner", "run", self.folder, "--ident=job", "--quiet", *words]
+        command = [sys.executable, "-c", _RUNNER, self.folder, playbook or ""]
         subprocess.run(command, env={**inherited, **self.environment}, stdin=subprocess.DEVNULL, check=False)
         results = self.folder / "artifacts/job"
         events = [path.read_text() for path in sorted(results.glob("job_events/*.json"))]
@@ -122,7 +128,7 @@ class Launcher:
             path, listing = pod.folder / "project" / source["source_path"], pod.folder / "output.json"
             words = f"--list --export -i {path} --output {listing} --playbook-dir {path.parent}"
             (pod.folder / "args").write_text(f"ansible-inventory {words}")
-            job = pod.run("--binary=ansible-inventory", f"--cmdline={words}")
+            job = pod.run()
             self.history.append(job)
             if job.status == "successful":
                 self.inventories[source["inventory"]] = json.loads(listing.read_text())
@@ -156,7 +162,7 @@ class Launcher:
             }
             words = [*pod.arguments, *["--check"] * (job_type == "check"), *(["-l", limit] if limit else [])]
             (pod.folder / "env/cmdline").write_text(" ".join(words))
-            self.history.append(pod.run("--playbook", template["playbook"]))
+            self.history.append(pod.run(template["playbook"]))
         return self.history[-1]
 
     def launch(self, name, answers=None, **prompts):
