@@ -26,7 +26,7 @@ def _title(key: Key) -> str:
     return f"the {key['type'].replace('_', ' ')} {key.get('name') or key['identifier']!r}"
 
 
-def _frozen(key: Key) -> str:
+def _frozen(key: Mapping[str, Any]) -> str:
     return json.dumps(key, sort_keys=True)
 
 
@@ -143,9 +143,11 @@ class Loader:
     def _load(self, assets: Sequence[Asset]) -> None:
         records = [self._ensure(asset) for asset in assets]
         for record, asset in zip(records, assets, strict=True):
-            if record and asset["natural_key"]["type"] == "project":
+            if not record:
+                continue
+            if asset["natural_key"]["type"] == "project":
                 self._await_project(record, asset["natural_key"])
-            for relation, wanted in asset.get("related", {}).items() if record else ():
+            for relation, wanted in asset.get("related", {}).items():
                 self._relate(record, asset["natural_key"], relation, wanted)
 
     def load(self, document: Mapping[str, Sequence[Asset]]) -> None:
