@@ -58,7 +58,9 @@ class _Builder:
             "question_description": f"{question.get('help', '')} {'Empty: as in the inventory.' * is_optional}".strip(),
             "type": "multiplechoice" if "choices" in question else question.get("type", "text"),
             "required": question.get("required", False),
-            **{name: question[name] for name in ("choices", "default") if name in question},
+            # AWX's survey editor fails on a choice with no default. An empty one is no choice, and so is never applied.
+            **({"choices": question["choices"], "default": ""} if "choices" in question else {}),
+            **({"default": question["default"]} if "default" in question else {}),
         }
 
     def _survey(self, entries: Sequence[Any]) -> Asset:

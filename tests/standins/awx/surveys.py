@@ -11,8 +11,12 @@ def questions(template):
     return template.get("survey", {}).get("spec", []) if template["survey_enabled"] else []
 
 
+def _fits(question, answer):
+    return type(answer) is _TYPES[question["type"]] and answer in question.get("choices", [answer])
+
+
 def _check_answer(question, answer):
-    if type(answer) is not _TYPES[question["type"]] or answer not in question.get("choices", [answer]):
+    if not _fits(question, answer):
         raise Refusal(question["variable"], f"{answer!r} does not answer the question.")
 
 
@@ -24,7 +28,7 @@ def check_survey(survey):
         is_whole = question.get("type") in _TYPES and question.get("question_name") and question.get("variable")
         if not (is_whole and isinstance(question.get("required"), bool)):
             raise Refusal("error", f"{question} is not a question.")
-        if "default" in question:
+        if question.get("default", "") != "":
             _check_answer(question, question["default"])
 
 
@@ -40,4 +44,5 @@ def check_answers(template, answers, *, complete=True):
 
 
 def defaults(template):
-    return {question["variable"]: question["default"] for question in questions(template) if "default" in question}
+    """AWX applies each that would pass as an answer, and so an empty text too."""
+    return {each["variable"]: each["default"] for each in questions(template) if _fits(each, each.get("default"))}

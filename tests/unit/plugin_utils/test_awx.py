@@ -31,6 +31,17 @@ def test_every_question_and_injector_sets_a_variable_that_something_reads():
     assert [name for name in asked - variables.known_names() if f"{{{{ {name} }}}}" not in templates] == []
 
 
+def test_every_choice_has_a_default_and_no_text_has_an_empty_one():
+    """AWX's editor needs the first. The second would reach the job, and overrule the inventory."""
+    objects = document.build(parse())
+    templates = (*objects["job_templates"], *objects["workflow_job_templates"])
+    for question in (each for template in templates for each in template["related"]["survey_spec"]["spec"]):
+        if "choices" in question:
+            assert question["default"] in ("", *question["choices"])
+        else:
+            assert question.get("default") != ""
+
+
 @pytest.mark.parametrize(
     "typed",
     [
