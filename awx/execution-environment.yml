@@ -14,6 +14,8 @@ dependencies:
     package_pip: ansible-core==2.19.15
   ansible_runner:
     package_pip: ansible-runner==2.4.3
+  # Ansible's own libraries, at the versions that the tests use.
+  python: ../requirements.txt
   # The collection names its libraries in meta/execution-environment.yml.
   galaxy:
     collections:
@@ -33,6 +35,9 @@ additional_build_files:
   - {src: ../roles, dest: gpufleet/roles}
 
 additional_build_steps:
+  prepend_base:
+    # The tag can lag its repositories by years, and their Python and ssh are built against the newest libraries.
+    - RUN $PKGMGR upgrade -y
   append_final:
     # ansible-runner passes the first on as the second, but only when it runs inside the image itself.
     - ENV ANSIBLE_STDOUT_CALLBACK=gpufleet.cluster.brief ORIGINAL_STDOUT_CALLBACK=gpufleet.cluster.brief

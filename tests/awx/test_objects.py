@@ -1,6 +1,7 @@
 """Both ways into a stand-in AWX: the real `awx import`, and awx.yml."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -136,3 +137,11 @@ def test_the_image_gets_the_collection_and_its_libraries(image, tmp_path):
     names = {line.partition("==")[0] for line in (tmp_path / "requirements.txt").read_text().splitlines()}
     assert names == {"boto3", "botocore", "ClusterShell", "kubernetes"}
     assert (image.collections / "ansible_collections/gpufleet/cluster/plugins/inventory/ec2.py").is_file()
+
+
+def test_the_image_gets_the_tested_versions_on_an_upgraded_base(image):
+    pinned = (CHECKOUT / "requirements.txt").read_text()
+    assert (image.context / "_build/requirements.txt").read_text() == pinned
+    steps = (image.context / "Containerfile").read_text()
+    assert re.search(r"ansible-core==[\d.]+", steps)[0] in pinned
+    assert steps.index("$PKGMGR upgrade") < steps.index("$PKGMGR install")
