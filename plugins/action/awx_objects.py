@@ -40,6 +40,13 @@ class ActionModule(ReportingAction[Outcome]):
         objects = document.build(wanted)
         if wanted.server is None:
             _write(Path(wanted.import_file).expanduser().absolute(), json.dumps(objects, indent=1) + "\n", outcome)
+            if wanted.inventory not in (ours := document.inventories()):
+                outcome.note(
+                    "inventory",
+                    "warn",
+                    f"awx_inventory is {wanted.inventory!r}, which is none of {', '.join(ours)}. Unless AWX has an "
+                    "inventory of exactly that name, awx import leaves the templates with none, and does not say so.",
+                )
             return
         outcome.details["url"] = wanted.server.url
         Loader(api.Api(wanted.server), outcome, wanted.timeout).load(objects)

@@ -78,6 +78,12 @@ def test_the_playbook_and_its_file_give_the_same_objects(server, configure, tmp_
     assert TOKEN not in run.output + json.dumps(run.report)
 
 
+def test_a_file_that_names_an_inventory_of_the_users_own_comes_with_a_warning(configure, tmp_path):
+    run = configure(None, inventory="SLURM", import_file=str(tmp_path / "import.json"))
+    assert (run.rc, run.report["status"]) == (0, "warn")
+    assert "awx_inventory is 'SLURM', which is none of ec2, kubernetes, slurm" in run.output
+
+
 def test_a_rerun_changes_only_what_differs_and_keeps_the_users_choices(server, configure):
     objects = server.objects
     for name in ("our key", "new key"):

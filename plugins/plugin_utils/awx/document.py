@@ -174,5 +174,14 @@ class _Builder:
         }
 
 
+def _definition() -> Any:
+    return yaml.safe_load((COLLECTION / "awx/definition.yml").read_bytes())
+
+
+def inventories() -> list[str]:
+    """Those of ours that have hosts."""
+    return [name for name, inventory in _definition()["inventories"].items() if "credential" in inventory]
+
+
 def build(settings: Settings) -> dict[str, list[Asset]]:
-    return _Builder(yaml.safe_load((COLLECTION / "awx/definition.yml").read_bytes()), settings).document()
+    return _Builder(_definition(), settings).document()
