@@ -1,6 +1,7 @@
 """Both ways into a stand-in AWX: the real `awx import`, and awx.yml."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -77,6 +78,12 @@ def test_the_playbook_and_its_file_give_the_same_objects(server, configure, tmp_
     assert TOKEN not in run.output + json.dumps(run.report)
 
 
+def test_a_file_that_names_an_inventory_of_the_users_own_comes_with_a_warning(configure, tmp_path):
+    run = configure(None, inventory="SLURM", import_file=str(tmp_path / "import.json"))
+    assert (run.rc, run.report["status"]) == (0, "warn")
+    assert "awx_inventory is 'SLURM', which is none of ec2, kubernetes, slurm" in run.output
+
+
 def test_a_rerun_changes_only_what_differs_and_keeps_the_users_choices(server, configure):
     objects = server.objects
     for name in ("our key", "new key"):
@@ -136,3 +143,11 @@ def test_the_image_gets_the_collection_and_its_libraries(image, tmp_path):
     names = {line.partition("==")[0] for line in (tmp_path / "requirements.txt").read_text().splitlines()}
     assert names == {"boto3", "botocore", "ClusterShell", "kubernetes"}
     assert (image.collections / "ansible_collections/gpufleet/cluster/plugins/inventory/ec2.py").is_file()
+
+
+def test_the_image_gets_the_tested_versions_on_an_upgraded_base(image):
+    pinned = (CHECKOUT / "requirements.txt").read_text()
+    assert (image.context / "_build/requirements.txt").read_text() == pinned
+    steps = (image.context / "Containerfile").read_text()
+    assert re.search(r"ansible-core==[\d.]+", steps)[0] in pinned
+    assert steps.index("$PKGMGR upgrade") < steps.index("$PKGMGR install")

@@ -58,7 +58,9 @@ class _Builder:
             "question_description": f"{question.get('help', '')} {'Empty: as in the inventory.' * is_optional}".strip(),
             "type": "multiplechoice" if "choices" in question else question.get("type", "text"),
             "required": question.get("required", False),
-            **{name: question[name] for name in ("choices", "default") if name in question},
+            # AWX's survey editor fails on a choice with no default. An empty one is no choice, and so is never applied.
+            **({"choices": question["choices"], "default": ""} if "choices" in question else {}),
+            **({"default": question["default"]} if "default" in question else {}),
         }
 
     def _survey(self, entries: Sequence[Any]) -> Asset:
@@ -172,5 +174,14 @@ class _Builder:
         }
 
 
+def _definition() -> Any:
+    return yaml.safe_load((COLLECTION / "awx/definition.yml").read_bytes())
+
+
+def inventories() -> list[str]:
+    """Those of ours that have hosts."""
+    return [name for name, inventory in _definition()["inventories"].items() if "credential" in inventory]
+
+
 def build(settings: Settings) -> dict[str, list[Asset]]:
-    return _Builder(yaml.safe_load((COLLECTION / "awx/definition.yml").read_bytes()), settings).document()
+    return _Builder(_definition(), settings).document()
