@@ -31,6 +31,7 @@ HARDWARE = {
     "a GPU has failed": (H100, {GPU: "7"}, (8, True, "H100", 81559)),
     "no device plugin": (H100, {}, (8, True, "H100", 81559)),
     "capacity alone": ({}, {GPU: "4"}, (4, True, None, None)),
+    "the driver has broken": ({}, {GPU: "0"}, (1, False, None, None)),
     "count is no number": (discovered("Tesla-T4", "many", "-1"), {GPU: "2"}, (2, True, "T4", None)),
     "PCI vendor alone": ({"feature.node.kubernetes.io/pci-10de.present": "true"}, {}, (1, False, None, None)),
     "PCI class alone": ({"feature.node.kubernetes.io/pci-0302_10de.present": "true"}, {}, (1, False, None, None)),

@@ -77,7 +77,7 @@ def gpus(labels: Labels, capacity: Mapping[str, object]) -> Gpus | None:
     shared = replicas > 1 or product.endswith("-SHARED") or whole_number(capacity.get("nvidia.com/gpu.shared")) > 0
     exact = bool(count or (offered and not mig and (replicas > 1 or not shared)))
     count = count or offered + _boards(mig, board, model)
-    if not (count or product or _is_present(labels)):
+    if not (count or product or _is_present(labels) or _had_gpus(labels, capacity)):
         return None
     memory = (0 if sliced else whole_number(labels.get("nvidia.com/gpu.memory"))) or whole_number(
         _first(labels, (f"{prefix}memory" for prefix in _INSTANCE))
@@ -97,6 +97,11 @@ def _first(labels: Labels, names: Iterable[str]) -> str:
 
 def _is_present(labels: Labels) -> bool:
     return "true" in map(labels.get, _PRESENT) or labels.get("kubernetes.azure.com/accelerator") == "nvidia"
+
+
+def _had_gpus(labels: Labels, capacity: Mapping[str, object]) -> bool:
+    """A node whose driver has broken still lists the resource, with none to offer."""
+    return "nvidia.com/gpu" in capacity and labels.get("nvidia.com/gpu.present") != "false"
 
 
 def _offered(capacity: Mapping[str, object], resource: str, replicas: int) -> int:
