@@ -3,9 +3,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from ansible.utils.display import Display
-
-from ..plugin_utils import report, report_text
+from ..plugin_utils import report, report_text, terminal
 from ..plugin_utils.actions import ControllerAction, Values
 
 
@@ -42,6 +40,6 @@ class ActionModule(ControllerAction):
         if arguments["directory"]:
             path = report.write(built, arguments["directory"])
             show_plan = arguments["show_plan"] or built["check_mode"]
-            Display().display(f"\n{report_text.render(built, str(path), show_plan=show_plan)}\n")
+            terminal.show(f"\n{report_text.render(built, str(path), show_plan=show_plan)}\n")
         failed = [name for name, node in built["nodes"].items() if node["status"] == "fail"]
         return {"status": built["status"], "failed_hosts": failed, "summary": report.summary(built)}

@@ -5,11 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar
 
 from ansible.module_utils.parsing.convert_bool import boolean
-from ansible.utils.display import Display
 
 from ..module_utils.errors import FleetError, raise_any
 from ..module_utils.stack import wanted
-from ..plugin_utils import groups, report, report_text
+from ..plugin_utils import groups, report, report_text, terminal
 from ..plugin_utils import variables as names
 from ..plugin_utils.actions import ControllerAction, Values
 from ..plugin_utils.upgrade import outcome, settings
@@ -112,7 +111,7 @@ class ActionModule(ControllerAction):
     def _finish(self, state: State, asked: settings.Settings | None, directory: str) -> Values:
         built = {**outcome.build(state, asked), "check_mode": bool(self._task.check_mode)}
         path = report.write(built, directory)
-        Display().display(f"\n{report_text.render(built, str(path), show_plan=built['check_mode'])}\n")
+        terminal.show(f"\n{report_text.render(built, str(path), show_plan=built['check_mode'])}\n")
         return {"finished": True, "summary": {**report.summary(built), "rollout": built["rollout"]}}
 
     def decide(self, arguments: Values, variables: Mapping[str, Any]) -> Values:
@@ -129,7 +128,7 @@ class ActionModule(ControllerAction):
         if arguments["state"]:
             run.advance(self._answers(state, variables, arguments["answers"]), time.time())
         if state.passes and state.progress != (line := outcome.progress(state)):
-            Display().display(f"{time.strftime('%H:%M:%S')} {outcome.news(line, state.progress)}")
+            terminal.show(f"{time.strftime('%H:%M:%S')} {outcome.news(line, state.progress)}")
             state.progress, state.quiet_passes = line, min(state.quiet_passes, 1)
         if run.has_ended:
             return self._finish(state, asked, arguments["directory"])

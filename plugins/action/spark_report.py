@@ -3,9 +3,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from ansible.utils.display import Display
-
-from ..plugin_utils import report, report_text
+from ..plugin_utils import report, report_text, terminal
 from ..plugin_utils.actions import ControllerAction, Values
 from ..plugin_utils.spark import action, summary
 
@@ -16,5 +14,5 @@ class ActionModule(ControllerAction):
     def decide(self, arguments: Values, variables: Mapping[str, Any]) -> Values:
         built = summary.build(action.registered(variables), check_mode=bool(self._task.check_mode))
         path = report.write(built, arguments["directory"])
-        Display().display("\n".join(["", *summary.lines(built), "", report_text.verdict(built, str(path)), ""]))
+        terminal.show("\n".join(["", *summary.lines(built), "", report_text.verdict(built, str(path)), ""]))
         return {"summary": {**report.summary(built), "spark": built["spark"]}}

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 from ansible.utils.display import Display
 
 from ..module_utils.errors import FleetError, raise_any
-from . import report, report_text
+from . import report, report_text, terminal
 from . import variables as names
 from .actions import ControllerAction, Values
 from .inventory.options import unknown
@@ -62,7 +62,7 @@ class ReportingAction(ControllerAction, Generic[T]):
             outcome.note("run", "fail", str(error))
         built = outcome.report(self.playbook(arguments))
         path = report.write(built, arguments["directory"])
-        Display().display("\n".join(["", *outcome.lines(built), "", report_text.verdict(built, str(path)), ""]))
+        terminal.show("\n".join(["", *outcome.lines(built), "", report_text.verdict(built, str(path)), ""]))
         summary = {**report.summary(built), outcome.SUBJECT: built[outcome.SUBJECT]}
         result = {"changed": bool(outcome.actions), "summary": summary}
         failures = [entry["message"] for entry in built["checks"] if entry["status"] == "fail"]

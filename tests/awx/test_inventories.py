@@ -40,12 +40,13 @@ def test_a_slurm_node_is_found_through_the_login_credential(lab, make_awx, machi
 
 def test_a_kubernetes_node_is_found_through_the_token_credential(lab, make_awx, machine):
     with lab.hosts(HostSpec("kube1", gpus=[H100])) as (host,), control_plane(controllers=False) as cluster:
-        cluster.api("POST", "/api/v1/nodes", node("gpu1", {}, {"nvidia.com/gpu": "1"}, address=host.address))
+        cluster.api("POST", "/api/v1/nodes", node("gpu1", {}, {"nvidia.com/gpu": "0"}, address=host.address))
         token = cluster.token("awx", {"apiGroups": [""], "resources": ["nodes"], "verbs": ["list"]})
         login = {"host": cluster.server, "bearer_token": token, "ssl_ca_cert": cluster.ca_cert.read_text()}
         awx = make_awx({**machine, "kubernetes": login}, inventory="kubernetes")
+        awx.only_the_image = True
         job = awx.launch("gpufleet audit")
-    # The node offers a GPU, and has no driver.
+    # The node has no driver, so it offers no GPU.
     assert (job.status, job.summary["failed_nodes"]) == ("failed", ["gpu1"])
     assert "driver" in job.summary["findings"][0]["message"]
     assert token not in awx.shown() + json.dumps(awx.inventories)
@@ -84,5 +85,6 @@ def test_output_stays_small_with_200_nodes_that_each_fail_in_their_own_words(lab
         assert host.run(f"cat {site.summary['cluster']['token_file']}").stdout.strip() == RAY_TOKEN
         audit = awx.launch("gpufleet audit", inventory=inventory)
     assert (audit.status, len(audit.summary["failed_nodes"])) == ("failed", 199)
+    assert "audit: FAIL. Report:" in audit.output
     assert max(len(job.output.encode()) for job in (site, audit)) < MEBIBYTE / 10
     assert RAY_TOKEN not in awx.shown()

@@ -17,6 +17,8 @@ from tests.standins.awx import surveys
 from tests.standins.awx.objects import clone
 
 _ABOUT_THE_JOB = ("job_id", "inventory_id", "inventory_name", "project_revision", "project_scm_branch", "user_name")
+_SHOWN_OF_AN_EVENT = 1024
+_EVERY_JOB = {"ANSIBLE_HOST_KEY_CHECKING": "False", "ANSIBLE_FORCE_COLOR": "True"}
 _RUNNER = """
 import sys, ansible_runner
 ansible_runner.run(private_data_dir=sys.argv[1], playbook=sys.argv[2] or None, ident="job", quiet=True)
@@ -33,6 +35,11 @@ class _UnsafeDumper(yaml.SafeDumper):
 
 
 _UnsafeDumper.add_representer(str, lambda dumper, text: dumper.represent_scalar("!unsafe", text))
+
+
+def _on_the_page(event):
+    text = event.get("stdout", "")
+    return text if event["event"].startswith("playbook_on") else text[:_SHOWN_OF_AN_EVENT]
 
 
 @dataclass
@@ -88,12 +95,13 @@ class _Pod:
         command = [sys.executable, "-c", _RUNNER, self.folder, playbook or ""]
         subprocess.run(command, env={**inherited, **self.environment}, stdin=subprocess.DEVNULL, check=False)
         results = self.folder / "artifacts/job"
-        events = [path.read_text() for path in sorted(results.glob("job_events/*.json"))]
-        stats = [json.loads(event) for event in events if '"playbook_on_stats"' in event]
-        output = (results / "stdout").read_text()
+        stored = [path.read_text() for path in results.glob("job_events/*.json")]
+        events = sorted(map(json.loads, stored), key=lambda event: event["counter"])
+        stats = [event["event_data"] for event in events if event["event"] == "playbook_on_stats"]
+        output = "\n".join(filter(None, map(_on_the_page, events)))
         print(output)
-        artifacts = stats[0]["event_data"]["artifact_data"] if stats else {}
-        return Job((results / "status").read_text(), output, "\n".join(events), artifacts)
+        artifacts = stats[0]["artifact_data"] if stats else {}
+        return Job((results / "status").read_text(), output, "\n".join(stored), artifacts)
 
 
 class Launcher:
@@ -104,6 +112,8 @@ class Launcher:
         # What each inventory holds, as ansible-inventory lists it.
         self.inventories = {}
         self.history = []
+        # Whether a sync finds neither a collection nor settings in its project.
+        self.only_the_image = False
 
     @contextmanager
     def _pod(self, project, credentials):
@@ -112,7 +122,7 @@ class Launcher:
             for name in ("env", "inventory", "home", "cp"):
                 (folder / name).mkdir()
             assert clone(by_id[project], folder / "project")
-            pod = _Pod(folder, {**self._image, "HOME": str(folder / "home"), "ANSIBLE_HOST_KEY_CHECKING": "False"})
+            pod = _Pod(folder, {**self._image, **_EVERY_JOB, "HOME": str(folder / "home")})
             for credential in credentials:
                 pod.inject(by_id[credential["credential_type"]], credential["inputs"])
             yield pod
@@ -123,8 +133,9 @@ class Launcher:
         credentials = [self.objects.by_id[source["credential"]]] if source["credential"] else []
         with self._pod(source["source_project"], credentials) as pod:
             pod.environment |= {**_SYNC, **json.loads(source["source_vars"] or "{}")}
-            # A sync must work from the image's collection alone.
-            shutil.rmtree(pod.folder / "project/collections")
+            if self.only_the_image:
+                shutil.rmtree(pod.folder / "project/collections")
+                (pod.folder / "project/ansible.cfg").unlink()
             path, listing = pod.folder / "project" / source["source_path"], pod.folder / "output.json"
             words = f"--list --export -i {path} --output {listing} --playbook-dir {path.parent}"
             (pod.folder / "args").write_text(f"ansible-inventory {words}")
