@@ -17,6 +17,7 @@ from tests.lab.observations import (
     listening,
     messages,
     pids_named,
+    remote_calls,
     statuses,
 )
 
@@ -98,10 +99,11 @@ def test_every_port_is_fixed_and_the_dashboard_is_on_loopback(cluster):
     assert {address for address, port in listening(cluster.head) if port == 8265} == {"127.0.0.1"}
 
 
-def test_second_run_changes_and_restarts_nothing(cluster):
+def test_second_run_changes_and_restarts_nothing_and_makes_few_calls(cluster):
     before = alive_nodes(cluster.head)
-    run = cluster.run("site")
+    run = cluster.run("site", "-vvv")
     assert (run.rc, run.changed) == (0, {})
+    assert all(0 < remote_calls(run, host) <= 15 for host in cluster.hosts)
     assert alive_nodes(cluster.head) == before
 
 
