@@ -23,7 +23,8 @@ class ActionModule(ControllerAction):
         hosts = variables["ansible_play_hosts_all"]
         results = {}
         for host in hosts:
-            own = variables["hostvars"][host]
+            # Rendering would copy a run_once result, which speaks of every host, once for each host.
+            own = variables["hostvars"].raw_get(host)
             results[host] = [own[name] for name in arguments["results"] if name in own]
         # A bad value has already failed the hosts, and must not also cost the report that says so.
         allowed = str(arguments["max_missing_workers"])
