@@ -194,7 +194,7 @@ def _meant(name: str, ours: Collection[str]) -> str | None:
 def ignored(names: Iterable[str], known: Collection[str], *, has_head: bool = False) -> Iterator[str]:
     """An inventory that `has_head` also serves site.yml, whose ray_ variables are then no mistake."""
     ours = sorted(name for name in known if name.startswith((PREFIX, "gpufleet_")))
-    for name in sorted(names):
+    for name in sorted(name for name in names if not name.startswith("_")):
         if name in known:
             if not has_head and (own := PREFIX + name.replace("ray_auth_", "ray_")) in known:
                 yield f"{name} is for site.yml, and is ignored here. Set {own}."

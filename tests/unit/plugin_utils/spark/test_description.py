@@ -118,6 +118,10 @@ def test_other_peoples_variables_get_no_warning():
     assert ignored("ray_version", "ray_auth_token", has_head=True) == ""
 
 
+def test_the_roles_own_variables_get_no_warning():
+    assert ignored(*load("roles/gpufleet/vars/main.yml"), *load("roles/spark/vars/main.yml")) == ""
+
+
 def cells(**given):
     return notebook.render(parse(action="notebook", **given)).split("\n# COMMAND ----------\n")
 
