@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar
@@ -9,7 +10,7 @@ from typing import Any, ClassVar
 from ansible.errors import AnsibleConnectionFailure
 from ansible.plugins.action import ActionBase
 
-from ..module_utils.errors import FleetError
+from ..module_utils.errors import FleetError, without_logins
 
 Values = dict[str, Any]
 
@@ -36,7 +37,11 @@ class NodeAction(ActionBase):
     """Runs a module, and turns a lost connection into a failure that `rescue` can report or tolerate."""
 
     def call(self, arguments: Values, variables: Values) -> Values:
-        return dict(self._execute_module(module_args=arguments, task_vars=variables))
+        result = dict(self._execute_module(module_args=arguments, task_vars=variables))
+        # -vvv and AWX's events show a module's arguments, and the URL of a proxy or an index may hold a login.
+        if "invocation" in result:
+            result["invocation"] = json.loads(without_logins(json.dumps(result["invocation"])))
+        return result
 
     def send(self, file: Path) -> str:
         """Returns its path on the node, where it stays until the task ends."""

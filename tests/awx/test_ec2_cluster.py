@@ -133,4 +133,5 @@ def test_ec2_down_reads_false_as_terminate(site):
 def test_no_event_holds_a_secret(site):
     shown = site.awx.shown()
     assert '"runner_on_ok"' in shown
-    assert [each for each in (*site.secrets, ENVIRONMENT_SECRET, PROXY_SECRET, INDEX_SECRET) if each in shown] == []
+    secrets = (*site.secrets, ENVIRONMENT_SECRET, PROXY_SECRET, INDEX_SECRET)
+    assert [shown.partition(each)[0][-300:] for each in secrets if each in shown] == []
