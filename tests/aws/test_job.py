@@ -167,7 +167,11 @@ def digits():
     return serve_digits(f"job-digits-{os.getpid()}")
 
 
-@pytest.mark.parametrize(("example", "model"), [("", "model.pt"), ("chainer", "model.npz")], ids=["pytorch", "chainer"])
+@pytest.mark.parametrize(
+    ("example", "model"),
+    [("", "model.pt"), pytest.param("chainer", "model.npz", marks=pytest.mark.thorough)],
+    ids=["pytorch", "chainer"],
+)
 def test_the_examples_learn_the_digits(lab, cloud, jobs, digits, example, model):
     # Debian keeps distutils, which Chainer needs, apart from Python. A job with no wheelhouse gets it with pip.
     cloud.prepare = (lambda host: host.install("python3-pip")) if example else give_torch

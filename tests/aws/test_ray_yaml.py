@@ -97,6 +97,7 @@ def test_an_aws_file_is_launched_set_up_and_stopped(lab, cloud, folder):
     assert run("playbooks/ec2_down.yml", "-e", "ec2_cluster_keep_stopped=false").report["ec2"]["left"] == []
 
 
+@pytest.mark.thorough
 def test_a_local_file_runs_its_image_with_its_files_and_commands(lab, folder):
     with lab.hosts("n1") as (host,):
         host.install("docker.io", "apparmor")

@@ -52,6 +52,7 @@ def test_a_kubernetes_node_is_found_through_the_token_credential(lab, make_awx, 
     assert token not in awx.shown() + json.dumps(awx.inventories)
 
 
+@pytest.mark.thorough
 def test_determined_takes_its_password_from_the_credential_and_shows_none(lab, make_awx, machine):
     build = Build(STAND_IN)
     awx = make_awx({**machine, "determined_password": {"password": PASSWORD}})

@@ -5,9 +5,12 @@ import pytest
 from tests.lab import CHECKOUT
 
 SCENARIOS = sorted(path.parent.name for path in CHECKOUT.glob("molecule/*/molecule.yml"))
+ALWAYS = ("nvidia_driver", "ray")
 
 
-@pytest.mark.parametrize("scenario", SCENARIOS)
+@pytest.mark.parametrize(
+    "scenario", [name if name in ALWAYS else pytest.param(name, marks=pytest.mark.thorough) for name in SCENARIOS]
+)
 def test_scenario_converges_is_idempotent_and_verifies(scenario, lab, tmp_path, monkeypatch):
     monkeypatch.setenv("MOLECULE_EPHEMERAL_DIRECTORY", str(tmp_path))
     run = subprocess.run(

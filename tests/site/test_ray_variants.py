@@ -88,6 +88,7 @@ def test_ray_runs_in_a_docker_image_with_gpus_and_options(fleet):
     assert gpu.run("docker ps --all --quiet").stdout == ""
 
 
+@pytest.mark.thorough
 def test_one_failing_worker_leaves_the_others_whole_and_a_rerun_finishes(lab, make_fleet):
     with lab.hosts("first", "indexed", "failing") as hosts:
         fleet = make_fleet(*hosts, ray_node_subnet=lab.subnet)
@@ -126,6 +127,7 @@ def test_user_scope_needs_no_root_and_recovers_from_a_killed_supervisor(lab, mak
             assert host.run("find /tmp /home /opt -name '*gpufleet*'").stdout == ""
 
 
+@pytest.mark.thorough
 def test_a_workers_own_folder_is_not_taken_for_the_heads_temp_dir_and_sudo_may_ask(lab, make_fleet):
     with lab.hosts("first", "second") as (head, worker):
         worker.write("/data/ray/thesis.tex", "mine")
@@ -142,6 +144,7 @@ def test_a_workers_own_folder_is_not_taken_for_the_heads_temp_dir_and_sudo_may_a
         assert worker.run("cat /data/ray/thesis.tex; stat -c %U /data/ray").stdout == "mineroot\n"
 
 
+@pytest.mark.thorough
 def test_a_spot_worker_lost_in_the_middle_of_an_install_is_tolerated(lab, make_fleet):
     def reclaim(host):
         eventually(lambda: host.run("test -e /opt/gpufleet/stack/docker.json", check=False).returncode == 0)

@@ -78,7 +78,7 @@ def idle_node(slurm):
     slurm.wait_for_node(node.host, "IDLE")
 
 
-@pytest.fixture(params=VERSIONS)
+@pytest.fixture(params=["22.05", pytest.param("24.11", marks=pytest.mark.thorough)])
 def node(request, clusters):
     yield from idle_node(clusters[request.param])
 
