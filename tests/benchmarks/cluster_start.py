@@ -1,4 +1,4 @@
-"""Time a three-node Ray cluster, from bare hosts and twice unchanged, beside `ray up`. Run it with `make bench`."""
+"""Time a three-node Ray cluster, from bare hosts and unchanged, beside `ray up`. Run it with `make bench`."""
 
 import io
 import tempfile
@@ -13,7 +13,7 @@ from tests.benchmarks.ray_up import RayUp
 from tests.lab import Host, Lab, LabError, PlaybookRun, run_playbook, write_inventory
 
 # Our time over the peer's, at most.
-TARGETS = {"from bare": 0.6, "first rerun": 1.5, "second rerun": 1.5}
+TARGETS = {"from bare": 0.6, "first rerun": 1.5, "later rerun": 1.5}
 # Ray's dashboard and agents go on starting after the nodes are alive, on the cores that the controller shares.
 SETTLING_S = 15
 
@@ -56,9 +56,9 @@ def measure(lab: Lab, contender: Contender) -> dict[str, float]:
         for host in hosts:
             host.install("rsync", "python3-venv", "procps")  # The peer needs these; it calls `uptime`.
         cluster = contender(lab, hosts, Path(folder))
-        times = {"from bare": seconds(cluster.from_bare)}
+        times = {"from bare": seconds(cluster.from_bare), "first rerun": seconds(cluster.unchanged)}
         time.sleep(SETTLING_S)
-        times |= {case: seconds(cluster.unchanged) for case in ("first rerun", "second rerun")}
+        times["later rerun"] = median(seconds(cluster.unchanged) for _ in range(3))
         for host in hosts:
             host.run("pgrep --exact raylet")
     return times
