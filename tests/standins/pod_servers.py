@@ -13,9 +13,12 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "null")
         status, reply = self.server.answer(self.path.partition("?")[0], self.headers, body)
+        data = json.dumps(reply).encode()
         self.send_response(status)
+        # The API server's proxy streams a reply of unknown length, and under load can cut it short.
+        self.send_header("Content-Length", str(len(data)))
         self.end_headers()
-        self.wfile.write(json.dumps(reply).encode())
+        self.wfile.write(data)
 
     def do_POST(self):
         self.do_GET()
