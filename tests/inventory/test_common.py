@@ -18,14 +18,15 @@ def node(name, product=None, count=0, memory=0, instance=None):
         "nvidia.com/gpu.count": str(count),
         "nvidia.com/gpu.memory": str(memory),
     }
+    offered = {"nvidia.com/gpu": str(count)} if count else {}
     return {
         "apiVersion": "v1",
         "kind": "Node",
         "metadata": {"name": name, "labels": labels if product else {}},
         "spec": {"providerID": f"aws:///eu-west-1a/{instance}"} if instance else {},
         "status": {
-            "capacity": {"nvidia.com/gpu": str(count)},
-            "allocatable": {"nvidia.com/gpu": str(count)},
+            "capacity": offered,
+            "allocatable": offered,
             "conditions": [{"type": "Ready", "status": "True"}],
         },
     }
