@@ -19,6 +19,7 @@ options:
     default: {}
   image_gpus: {description: How many GPUs an image must be able to get already., type: int, default: 0}
   wheelhouse: {description: Folder or URL of wheels., type: str, default: ""}
+  index_url: {description: The package index., type: str, default: ""}
 """
 
 EXAMPLES = r"""
@@ -46,6 +47,7 @@ OPTIONS = {
     "address": {"type": "dict", "default": {}},
     "image_gpus": {"type": "int", "default": 0},
     "wheelhouse": {"type": "str", "default": ""},
+    "index_url": {"type": "str", "default": ""},
 }
 
 
@@ -55,7 +57,7 @@ def work(arguments: Arguments, check_mode: bool) -> Arguments:
     if arguments["settings"]:
         settings.parse_environment(arguments["env"])
         asked = settings.Settings.parse(arguments["settings"])
-        sources = Sources(arguments["wheelhouse"])
+        sources = Sources(arguments["wheelhouse"], arguments["index_url"])
         state["wanted"] = observe.wanted(layout, asked, arguments["address"], sources, arguments["image_gpus"])
     return state
 

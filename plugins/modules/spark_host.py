@@ -81,7 +81,8 @@ def _prepare(places: Places, arguments: Arguments, changes: Changes) -> Argument
 def work(arguments: Arguments, check_mode: bool) -> Arguments:
     places, step, changes = Places.of(arguments), arguments["step"], Changes(check_mode)
     if step == "look":
-        return host.observe(places, Sources(arguments["wheelhouse"]), arguments["log_dir"], arguments["temp_dir"])
+        sources = Sources(arguments["wheelhouse"], arguments["index_url"])
+        return host.observe(places, sources, arguments["log_dir"], arguments["temp_dir"])
     if step == "prepare":
         return _prepare(places, arguments, changes)
     if step == "remove":

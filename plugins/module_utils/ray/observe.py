@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -81,8 +80,8 @@ def wanted(
         *_busy_ports(layout, settings),
         *_image_problems(layout, settings.docker_image, gpus),
     ]
-    if "python3-pip" in missing and not layout.system:
-        problems.append(f"{sys.executable} has no pip, and there is no uv. Install one, or set gpufleet_wheelhouse.")
+    if missing and not layout.system:
+        problems += uv.problems_without_root(layout.root, sources)
     raise_any(problems)
     on_node = not sources.wheelhouse or is_url(sources.wheelhouse) or wheelhouse_folder(sources.wheelhouse).is_dir()
     if sources.wheelhouse and on_node and not (missing or settings.docker_image or layout.uv.exists()):

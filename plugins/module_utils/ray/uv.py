@@ -12,7 +12,7 @@ import sys
 import tempfile
 import urllib.parse
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from .. import commands, web
@@ -22,7 +22,12 @@ from ..versions import numbers
 from .sources import Sources, has_certificate_store, is_url, pip_settings, wheelhouse_folder
 
 VERSION = "0.13.15"
+NO_SOURCE = (
+    "There is neither pip nor uv, and no package index is named. "
+    "Set gpufleet_pip_index_url or gpufleet_wheelhouse, or install pip."
+)
 _TIMEOUT = 3600
+_WHEELHOUSE, _INDEX = "gpufleet_wheelhouse", "gpufleet_pip_index_url"
 
 
 def pip_command() -> list[str] | None:
@@ -47,23 +52,23 @@ def choose_wheel(locations: Iterable[str], arch: str) -> str | None:
     return max(versions, key=versions.__getitem__, default=None)
 
 
-def _download(url: str) -> tuple[bytes, str]:
+def _download(url: str, setting: str) -> tuple[bytes, str]:
     try:
         return web.download(url, 60)
     except web.FAULTS as error:
-        raise FleetError(f"Cannot read {web.public(url)}: {error}. Check gpufleet_wheelhouse.") from None
+        raise FleetError(f"Cannot read {web.public(url)}: {error}. Check {setting}.") from None
 
 
-def _listing(wheelhouse: str) -> list[str]:
-    if not is_url(wheelhouse):
-        return [str(path) for path in wheelhouse_folder(wheelhouse).glob("uv-*.whl")]
-    page, base = _download(wheelhouse)
+def _listing(place: str, setting: str) -> list[str]:
+    if not is_url(place):
+        return [str(path) for path in wheelhouse_folder(place).glob("uv-*.whl")]
+    page, base = _download(place, setting)
     links = re.findall(r"""href=["']([^"']+)""", page.decode(errors="replace"))
     return [urllib.parse.urljoin(base, html.unescape(link)) for link in links]
 
 
 def wheel_in(wheelhouse: str) -> str:
-    wheel = choose_wheel(_listing(wheelhouse), platform.machine())
+    wheel = choose_wheel(_listing(wheelhouse, _WHEELHOUSE), platform.machine())
     if not wheel:
         raise FleetError(
             f"gpufleet_wheelhouse {without_logins(wheelhouse)} has no uv wheel for {platform.machine()}. "
@@ -72,17 +77,17 @@ def wheel_in(wheelhouse: str) -> str:
     return wheel
 
 
-def _read_wheel(location: str) -> bytes:
+def _read_wheel(location: str, setting: str) -> bytes:
     if not is_url(location):
         return Path(location).read_bytes()
-    content, _ = _download(location)
+    content, _ = _download(location, setting)
     promised = location.partition("#sha256=")[2]
     if promised and hashlib.sha256(content).hexdigest() != promised:
-        raise FleetError("The uv wheel does not match the checksum that gpufleet_wheelhouse lists. Replace the wheel.")
+        raise FleetError(f"The uv wheel does not match the checksum that {setting} lists. Replace the wheel.")
     return content
 
 
-def _wheel_from_index(pip: list[str], index_url: str) -> bytes:
+def _wheel_through_pip(pip: list[str], index_url: str) -> bytes:
     environment = {"PIP_DISABLE_PIP_VERSION_CHECK": "1", **Sources(index_url=index_url).pip_environment()}
     with tempfile.TemporaryDirectory() as folder:
         commands.run(
@@ -94,17 +99,31 @@ def _wheel_from_index(pip: list[str], index_url: str) -> bytes:
         return next(Path(folder).glob("uv-*.whl")).read_bytes()
 
 
+def _named_index(sources: Sources) -> str:
+    pip = pip_settings()
+    return (sources.index_url or pip.get("index-url", "")) if sources.uses_index(pip) else ""
+
+
+def _wheel_without_pip(index_url: str) -> bytes:
+    wheel = choose_wheel(_listing(f"{index_url.rstrip('/')}/uv/", _INDEX), platform.machine())
+    if not wheel:
+        raise FleetError(f"{web.public(index_url)} has no uv wheel for {platform.machine()}. Check {_INDEX}.")
+    return _read_wheel(wheel, _INDEX)
+
+
 def ensure(destination: Path, sources: Sources) -> Path:
     if destination.exists():
         return destination
     if sources.wheelhouse:
-        wheel = _read_wheel(wheel_in(sources.wheelhouse))
+        wheel = _read_wheel(wheel_in(sources.wheelhouse), _WHEELHOUSE)
     elif pip := pip_command():
-        wheel = _wheel_from_index(pip, sources.index_url)
+        wheel = _wheel_through_pip(pip, sources.index_url)
     elif program := commands.which("uv"):
         return Path(program)
+    elif index_url := _named_index(sources):
+        wheel = _wheel_without_pip(index_url)
     else:
-        raise FleetError("This host has neither pip nor uv. Install one of them, or set gpufleet_wheelhouse.")
+        raise FleetError(NO_SOURCE)
     try:
         with zipfile.ZipFile(io.BytesIO(wheel)) as archive:
             binary = archive.read(next(name for name in archive.namelist() if name.endswith("/scripts/uv")))
@@ -115,10 +134,18 @@ def ensure(destination: Path, sources: Sources) -> Path:
 
 
 def missing_packages(folder: Path, sources: Sources) -> list[str]:
-    """What a bare host lacks for downloading uv and wheels."""
+    """What root should add to a bare host for downloading uv and wheels."""
     needs_pip = not (sources.wheelhouse or (folder / "uv").exists() or pip_command() or commands.which("uv"))
     needs_roots = sources.wheelhouse.startswith("https:") and not has_certificate_store()
     return [*(["python3-pip"] if needs_pip else []), *(["ca-certificates"] if needs_roots else [])]
+
+
+def problems_without_root(folder: Path, sources: Sources) -> Iterator[str]:
+    missing = missing_packages(folder, sources)
+    if "python3-pip" in missing and not _named_index(sources):
+        yield NO_SOURCE
+    if "ca-certificates" in missing:
+        yield f"There are no certificates to check {_WHEELHOUSE} with. Install ca-certificates, or use a folder."
 
 
 class Uv:

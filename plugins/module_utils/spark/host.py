@@ -85,8 +85,7 @@ def observe(places: Places, sources: Sources, log_dir: str, temp_dir: str) -> di
     problems += _log_dir_problems(Path(log_dir or places.default_log_dir), user)
     if user and temp_dir:
         problems += temp_dir_problems(temp_dir, user, "Spark's executors")
-    if missing := uv.missing_packages(places.ray.root, sources):
-        problems.append(f"This host cannot download Ray. Install {' and '.join(missing)}, or set gpufleet_wheelhouse.")
+    problems += uv.problems_without_root(places.ray.root, sources)
     wheels = sources.wheelhouse
     # The controller's folder may be one that this user cannot even look for.
     on_host = not wheels or is_url(wheels) or os.access(wheelhouse_folder(wheels), os.R_OK)

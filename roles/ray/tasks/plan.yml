@@ -6,6 +6,7 @@
     settings: "{{ _ray_settings }}"
     env: "{{ _ray_env_json }}"
     wheelhouse: "{{ _gpufleet_wheelhouse }}"
+    index_url: "{{ gpufleet_pip_index_url }}"
     image_gpus: "{{ 0 if _gpufleet_parts.container_toolkit.version | default(none) else _ray_expected_gpus | int }}"
     address:
       ip: "{{ ray_node_address }}"

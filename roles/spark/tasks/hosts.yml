@@ -5,6 +5,7 @@
       scope: "{{ gpufleet_scope }}"
       prefix: "{{ gpufleet_prefix }}"
       wheelhouse: "{{ _gpufleet_wheelhouse }}"
+      index_url: "{{ gpufleet_pip_index_url }}"
       log_dir: "{{ _spark_input.log_dir }}"
     gpufleet.cluster.spark_driver:
       scope: "{{ gpufleet_scope }}"
@@ -39,7 +40,6 @@
         upload: "{{ _spark_plan.installs[inventory_hostname].upload }}"
         node_options: "{{ _spark_plan.node_options }}"
         starter: "{{ _spark_driver.user | default([]) }}"
-        index_url: "{{ gpufleet_pip_index_url }}"
         extra_index_urls: "{{ gpufleet_pip_extra_index_urls }}"
         python_mirror: "{{ spark_ray_python_mirror }}"
         python_catalog: "{{ spark_ray_python_catalog }}"
