@@ -24,9 +24,12 @@ from typing import Any
 
 from ansible.plugins.callback import CallbackBase
 
+from ..plugin_utils import terminal
 from ..plugin_utils.report_view import printable
 
 _CHARACTERS_SHOWN = 2000
+# Ansible colours each line by itself.
+_COLOR_CODES = len("\033[0;31m\033[0m")
 
 
 class CallbackModule(CallbackBase):
@@ -45,7 +48,8 @@ class CallbackModule(CallbackBase):
         self._counts[key] += 1
         if self._counts[key] <= most:
             said = printable(text)[:_CHARACTERS_SHOWN].replace("\n", "\n    ")
-            self._display.display(f"{word}: [{result.host.get_name()}] {said}".rstrip(), color=color)
+            for piece in terminal.pieces(f"{word}: [{result.host.get_name()}] {said}".rstrip(), per_line=_COLOR_CODES):
+                self._display.display(piece, color=color)
         elif self._counts[key] == most + 1:
             self._display.display(f"{word}: and more, which are not shown", color=color)
 

@@ -87,5 +87,5 @@ def test_output_stays_small_with_200_nodes_that_each_fail_in_their_own_words(lab
         audit = awx.launch("gpufleet audit", inventory=inventory)
     assert (audit.status, len(audit.summary["failed_nodes"])) == ("failed", 199)
     assert "audit: FAIL. Report:" in audit.output
-    assert max(len(job.output.encode()) for job in (site, audit)) < MEBIBYTE / 10
+    assert max(site.printed_bytes, audit.printed_bytes) < MEBIBYTE / 10
     assert RAY_TOKEN not in awx.shown()

@@ -48,6 +48,8 @@ class Job:
     output: str = field(repr=False)
     events: str = field(repr=False)
     artifacts: dict
+    # Of all that the job printed, where `output` has each event cut as on AWX's page.
+    printed_bytes: int
 
     @property
     def summary(self):
@@ -101,7 +103,8 @@ class _Pod:
         output = "\n".join(filter(None, map(_on_the_page, events)))
         print(output)
         artifacts = stats[0]["artifact_data"] if stats else {}
-        return Job((results / "status").read_text(), output, "\n".join(stored), artifacts)
+        printed = sum(len(event.get("stdout", "").encode()) for event in events)
+        return Job((results / "status").read_text(), output, "\n".join(stored), artifacts, printed)
 
 
 class Launcher:

@@ -13,3 +13,8 @@ def test_a_line_longer_than_an_event_loses_no_word():
     pieces = list(terminal.pieces(text))
     assert "".join(pieces).split() == text.split()
     assert max(map(len, pieces)) <= 1024
+
+
+def test_coloured_lines_fit_too():
+    pieces = list(terminal.pieces("a\n" * 900, per_line=11))
+    assert max(len(piece.replace("a\n", "\033[0;31ma\033[0m\r\n")) for piece in pieces) <= 1024
