@@ -40,7 +40,6 @@ class ActionModule(ControllerAction):
         built["check_mode"] = bool(self._task.check_mode)
         if arguments["directory"]:
             path = report.write(built, arguments["directory"])
-            show_plan = arguments["show_plan"] or built["check_mode"]
-            terminal.show(f"\n{report_text.render(built, str(path), show_plan=show_plan)}\n")
+            terminal.show(report_text.render(built, path, show_plan=arguments["show_plan"]))
         failed = [name for name, node in built["nodes"].items() if node["status"] == "fail"]
         return {"status": built["status"], "failed_hosts": failed, "summary": report.summary(built)}

@@ -111,7 +111,7 @@ class ActionModule(ControllerAction):
     def _finish(self, state: State, asked: settings.Settings | None, directory: str) -> Values:
         built = {**outcome.build(state, asked), "check_mode": bool(self._task.check_mode)}
         path = report.write(built, directory)
-        terminal.show(f"\n{report_text.render(built, str(path), show_plan=built['check_mode'])}\n")
+        terminal.show(report_text.render(built, path))
         return {"finished": True, "summary": {**report.summary(built), "rollout": built["rollout"]}}
 
     def decide(self, arguments: Values, variables: Mapping[str, Any]) -> Values:

@@ -14,5 +14,5 @@ class ActionModule(ControllerAction):
     def decide(self, arguments: Values, variables: Mapping[str, Any]) -> Values:
         built = summary.build(action.registered(variables), check_mode=bool(self._task.check_mode))
         path = report.write(built, arguments["directory"])
-        terminal.show("\n".join(["", *summary.lines(built), "", report_text.verdict(built, str(path)), ""]))
+        terminal.show(report_text.with_verdict(summary.lines(built), built, path))
         return {"summary": {**report.summary(built), "spark": built["spark"]}}

@@ -39,16 +39,14 @@ attributes:
     support: full
 """
 
-    ON_AWS = r"""
-requirements:
-  - boto3
+    REPORTING = r"""
 options:
   directory: {description: Where the report goes., type: path, default: reports}
 attributes:
   check_mode:
     description: Can run in check mode.
     support: full
-    details: Makes every check, and lists what it would do.
+    details: Makes the checks that change nothing, and lists what it would do.
   diff_mode:
     description: Returns what changed when in diff mode.
     support: none

@@ -5,18 +5,12 @@ module: awx_objects
 short_description: Create gpufleet's objects in AWX, or write them for awx import
 version_added: 0.1.0
 author: The gpufleet maintainers
+extends_documentation_fragment:
+  - gpufleet.cluster.common.reporting
 description:
   - Runs on the controller, and writes a report.
   - Reads the variables of the role C(awx), and the objects from C(awx/definition.yml).
-options:
-  directory: {description: Where the report goes., type: path, default: reports}
-attributes:
-  check_mode:
-    description: Can run in check mode.
-    support: full
-  diff_mode:
-    description: Returns what changed when in diff mode.
-    support: none
+options: {}
 """
 
 EXAMPLES = r"""

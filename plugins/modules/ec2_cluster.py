@@ -6,7 +6,9 @@ short_description: Launch a cluster's instances on EC2, or remove them
 version_added: 0.1.0
 author: The gpufleet maintainers
 extends_documentation_fragment:
-  - gpufleet.cluster.common.on_aws
+  - gpufleet.cluster.common.reporting
+requirements:
+  - boto3
 description:
   - Runs on the controller, and writes a report.
   - Reads the variables of the role C(ec2_cluster), and C(gpufleet_ray_yaml).

@@ -6,7 +6,9 @@ short_description: Run one job on a spot instance, or deploy a Lambda function t
 version_added: 0.1.0
 author: The gpufleet maintainers
 extends_documentation_fragment:
-  - gpufleet.cluster.common.on_aws
+  - gpufleet.cluster.common.reporting
+requirements:
+  - boto3
 description:
   - Runs on the controller, reads the variables of the role C(ec2_job), and writes a report.
 options: {}

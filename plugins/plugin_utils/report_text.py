@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ..module_utils.checks import counted, some
 from . import peers
@@ -133,18 +133,22 @@ def node_lines(report: Report) -> Iterator[str]:
     yield from _findings({**report, "checks": []})
 
 
-def verdict(report: Report, path: str) -> str:
+def _verdict(report: Report, path: object) -> str:
     mode = f" ({CHECK_MODE})" if report.get("check_mode") else ""
     return f"{report['playbook']}: {report['status'].upper()}{mode}. Report: {path} (also .html, .xml, .prom)"
 
 
-def render(report: Report, path: str, *, show_plan: bool) -> str:
+def with_verdict(lines: Iterable[str], report: Report, path: object) -> str:
+    """How a playbook ends."""
+    return printable("\n".join(["", *lines, "", _verdict(report, path), ""]))
+
+
+def render(report: Report, path: object, *, show_plan: bool = False) -> str:
     sections = [
-        _plans(report) if show_plan else (),
+        _plans(report) if show_plan or report.get("check_mode") else (),
         _nodes(report),
         _figures(report),
         _findings(report),
         cluster_lines(report),
-        [verdict(report, path)],
     ]
-    return printable("\n\n".join(filter(None, map("\n".join, sections))))
+    return with_verdict(["\n\n".join(filter(None, map("\n".join, sections)))], report, path)

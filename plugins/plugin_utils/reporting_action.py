@@ -62,7 +62,7 @@ class ReportingAction(ControllerAction, Generic[T]):
             outcome.note("run", "fail", str(error))
         built = outcome.report(self.playbook(arguments))
         path = report.write(built, arguments["directory"])
-        terminal.show("\n".join(["", *outcome.lines(built), "", report_text.verdict(built, str(path)), ""]))
+        terminal.show(report_text.with_verdict(outcome.lines(built), built, path))
         summary = {**report.summary(built), outcome.SUBJECT: built[outcome.SUBJECT]}
         result = {"changed": bool(outcome.actions), "summary": summary}
         failures = [entry["message"] for entry in built["checks"] if entry["status"] == "fail"]

@@ -44,10 +44,19 @@ def problems(names: Iterable[str], value_of: Callable[[str], object], known: Col
             )
 
 
+def unknown(names: Collection[str], known: Collection[str]) -> Iterator[str]:
+    """Without those of Ansible, AWX and the inventory plugins, and those that `problems` refuses."""
+    for name in sorted(names):
+        if not (name in known or name.startswith(("ansible_", "_", _OURS, *_DISCOVERED)) or is_from_awx(name, names)):
+            yield name
+
+
+def ignored(name: str, advice: str) -> str:
+    return f"{name} is not a gpufleet variable, and is ignored. {advice}"
+
+
 def near_misses(names: Collection[str], known: Collection[str]) -> Iterator[str]:
     """Only a warning, because other people's roles use prefixes such as docker_ too."""
-    for name in sorted(names):
-        is_anothers = name.startswith(("ansible_", "_", _OURS, *_DISCOVERED)) or is_from_awx(name, names)
-        if name not in known and not is_anothers:
-            for close in difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.85):
-                yield f"{name} is not a gpufleet variable, and is ignored. Did you mean {close}?"
+    for name in unknown(names, known):
+        for close in difflib.get_close_matches(name.lower(), known, n=1, cutoff=0.85):
+            yield ignored(name, f"Did you mean {close}?")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +17,7 @@ from ...module_utils.spark import installation, sizing
 from ...module_utils.spark.arguments import node_environment
 from ...module_utils.spark.request import Request, with_our_names
 from ...module_utils.versions import minor
+from .. import variables as variable_names
 from ..fields import Fields
 from . import options
 
@@ -191,18 +192,18 @@ def _meant(name: str, ours: Collection[str]) -> str | None:
     return next(swapped, next(iter(close), None))
 
 
-def ignored(names: Iterable[str], known: Collection[str], *, has_head: bool = False) -> Iterator[str]:
+def ignored(names: Collection[str], known: Collection[str], *, has_head: bool = False) -> Iterator[str]:
     """An inventory that `has_head` also serves site.yml, whose ray_ variables are then no mistake."""
     ours = sorted(name for name in known if name.startswith((PREFIX, "gpufleet_")))
-    for name in sorted(name for name in names if not name.startswith("_")):
-        if name in known:
-            if not has_head and (own := PREFIX + name.replace("ray_auth_", "ray_")) in known:
-                yield f"{name} is for site.yml, and is ignored here. Set {own}."
-        elif meant := _meant(name.lower(), ours):
-            yield f"{name} is not a gpufleet variable, and is ignored. Did you mean {meant}?"
+    for name in sorted(set(names) & set(known)):
+        if not has_head and (own := PREFIX + name.replace("ray_auth_", "ray_")) in known:
+            yield f"{name} is for site.yml, and is ignored here. Set {own}."
+    for name in variable_names.unknown(names, known):
+        if meant := _meant(name.lower(), ours):
+            yield variable_names.ignored(name, f"Did you mean {meant}?")
         elif name.startswith(_RAY_PREFIX):
             choices = ", ".join(own for own in ours if own.startswith(_RAY_PREFIX))
-            yield f"{name} is not a gpufleet variable, and is ignored. There are: {choices}."
+            yield variable_names.ignored(name, f"There are: {choices}.")
 
 
 def parse(variables: Mapping[str, Any]) -> Description:

@@ -160,7 +160,7 @@ def test_the_table_of_500_nodes_is_short_and_starts_with_the_worst():
     results["n499"]["checks"] = [check("cuda", "fail", "wrong")]
     text = report_text.render(build(results), "site.json", show_plan=False)
     assert len(text.splitlines()) < 50
-    assert text.splitlines()[1].startswith("n499")
+    assert text.strip().splitlines()[1].startswith("n499")
     assert re.search(r"\(398 nodes\) +pass +398 +pass: cuda", text)
     assert "n107 and 92 more [drift]" in text
     assert "WARN n450 [gpu_peers]" in text
