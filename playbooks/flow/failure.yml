@@ -3,8 +3,11 @@
   ansible.builtin.set_fact:
     _gpufleet_failure:
       checks:
-        - name: "{{ ansible_failed_result.check | default('task') }}"
+        - name: "{{ _gpufleet_failed.check | default('task') }}"
           status: fail
-          message: "{{ [ansible_failed_result.msg | default(''), ansible_failed_result.stderr | default('')] | select | unique | join('\n') }}"
-          task: "{{ ansible_failed_task.name }}"
-          missing: "{{ ansible_failed_result.missing | default(false) }}"
+          message: "{{ [_gpufleet_failed.msg | default(''), _gpufleet_failed.stderr | default('')] | select | unique | join('\n') }}"
+          task: "{{ ansible_failed_task.name | default('') }}"
+          missing: "{{ _gpufleet_failed.missing | default(false) }}"
+  vars:
+    # A failed run_once task sends every host here, and tells only the first one why.
+    _gpufleet_failed: "{{ ansible_failed_result | default({'msg': 'a step for all hosts has failed on the first one'}) }}"

@@ -16,6 +16,8 @@ from tests.lab.playbooks import ADMIN_LOGIN
 
 CALLS, AUDIT, GROWTH = 15, 3, 11
 PING = [{"hosts": "all", "gather_facts": False, "tasks": [{"ansible.builtin.ping": None}]}]
+# Ansible forks for each host and task, and that alone grows faster than the hosts.
+BARE = [{"hosts": "all", "gather_facts": False, "tasks": [{"ansible.builtin.set_fact": {"a": "{{ 1 }}"}}] * 10}]
 REPLAYING = "/usr/local/bin/replaying-python"
 # sshd allows ten sessions on a connection, and all names of a host share one.
 FORKS = 8
@@ -58,9 +60,10 @@ def many_names(fleet: Fleet, host: Host, size: int) -> Path:
 def growth(fleet: Fleet, host: Host, sizes: Sequence[int], runs: int) -> None:
     host.write(REPLAYING, (CHECKOUT / "tests/standins/replaying_python.sh").read_text(), 0o755)
     host.run("mkdir -m 1777 /var/tmp/answers")
-    for playbook in ("audit.yml", "plan.yml"):
-        words = (f"playbooks/{playbook}", f"--forks={FORKS}")
-        playbook_cost(many_names(fleet, host, 2), *words)  # The host learns its answers.
+    (bare := fleet.folder / "ten-set_fact-tasks.yml").write_text(json.dumps(BARE))
+    for path in (CHECKOUT / "playbooks/audit.yml", CHECKOUT / "playbooks/plan.yml", bare):
+        playbook, words = path.name, (path, f"--forks={FORKS}")
+        playbook_cost(many_names(fleet, host, 1), *words)  # It learns a head's answers, which suit all.
         cases = {f"{playbook}, {n} hosts": partial(playbook_cost, many_names(fleet, host, n), *words) for n in sizes}
         compare(medians(cases, runs), *cases, cpu_s=GROWTH)
 

@@ -158,9 +158,9 @@ def test_the_table_of_500_nodes_is_short_and_starts_with_the_worst():
         results[f"n{host}"]["checks"] += [check("ecc", "warn", f"{host} errors"), check("drift", "warn", "older")]
     results["n450"]["gpus"] = [gpu(0, 1000)]
     results["n499"]["checks"] = [check("cuda", "fail", "wrong")]
-    text = report_text.render(build(results), "site.json", show_plan=False)
+    text = report_text.render(build(results), "site.json", show_plan=False).strip()
     assert len(text.splitlines()) < 50
-    assert text.strip().splitlines()[1].startswith("n499")
+    assert text.splitlines()[1].startswith("n499")
     assert re.search(r"\(398 nodes\) +pass +398 +pass: cuda", text)
     assert "n107 and 92 more [drift]" in text
     assert "WARN n450 [gpu_peers]" in text
