@@ -18,12 +18,12 @@ ISOLATED_TIERS = (
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.addoption("--thorough", action="store_true", help="also run the long variants")
+    parser.addoption("--thorough", action="store_true", help="also run the long cases")
 
 
 def pytest_runtest_setup(item: pytest.Item) -> None:
     if item.get_closest_marker("thorough") and not item.config.getoption("thorough"):
-        pytest.skip("a long variant; add --thorough")
+        pytest.skip("a long case; add --thorough")
     if any(item.path.is_relative_to(TESTS / tier) for tier in ISOLATED_TIERS):
         from tests.lab import require_no_route_out
 
