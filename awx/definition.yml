@@ -93,6 +93,8 @@ job_templates:
   audit:
     description: Finds sick GPUs and drift, and changes nothing.
     playbook: playbooks/audit.yml
+    # Most systems show the kernel log, with its Xids, only to root.
+    become: true
     credentials: [machine]
     survey: [audit_timeout]
     schedules:

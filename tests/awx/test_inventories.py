@@ -46,6 +46,7 @@ def test_a_kubernetes_node_is_found_through_the_token_credential(lab, make_awx, 
         awx = make_awx({**machine, "kubernetes": login}, inventory="kubernetes")
         awx.only_the_image = True
         job = awx.launch("gpufleet audit")
+        assert "BECOME-SUCCESS" in host.run("journalctl --identifier=sudo --no-pager").stdout
     # The node has no driver, so it offers no GPU.
     assert (job.status, job.summary["failed_nodes"]) == ("failed", ["gpu1"])
     assert "driver" in job.summary["findings"][0]["message"]

@@ -99,6 +99,7 @@ class _Builder:
             inventory=self._inventory(template.get("inventory", "")),
             execution_environment=self._environment,
             extra_vars=json.dumps(template["extra_vars"]) if "extra_vars" in template else None,
+            become_enabled=template.get("become", False),
             # Every playbook decides for the fleet as a whole, and a slice would see only its part.
             job_slice_count=1,
             ask_job_slice_count_on_launch=False,

@@ -175,6 +175,7 @@ class Launcher:
                 "ANSIBLE_COLLECTIONS_PATH": f"./collections:{self._image['ANSIBLE_COLLECTIONS_PATH']}",
             }
             words = [*pod.arguments, *["--check"] * (job_type == "check"), *(["-l", limit] if limit else [])]
+            words += ["--become"] * template["become_enabled"]
             (pod.folder / "env/cmdline").write_text(" ".join(words))
             self.history.append(pod.run(template["playbook"]))
         return self.history[-1]

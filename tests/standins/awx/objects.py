@@ -33,6 +33,7 @@ FIELDS = {
         **_LAUNCH,
         **{f"ask_{what}_on_launch": False for what in (*_ASKS, "credential", "job_type", "job_slice_count")},
         **{"project": None, "playbook": "", "execution_environment": None, "job_slice_count": 1, "job_type": "run"},
+        "become_enabled": False,
     },
     "workflow_job_template": {
         **_NAMED,
