@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import http.client
+import ssl
 import urllib.request
 from collections.abc import Mapping
 from typing import Any
@@ -38,10 +39,13 @@ def public(url: str) -> str:
     return parts._replace(netloc=parts.netloc.rpartition("@")[2], fragment="").geturl()
 
 
-def download(url: str, timeout: float, proxy: str = "", limit: int | None = None) -> tuple[bytes, str]:
+def download(
+    url: str, timeout: float, proxy: str = "", limit: int | None = None, ca_file: str = ""
+) -> tuple[bytes, str]:
     """The content, and where redirects led, with the login if it applies there. With no proxy, the environment's."""
     login, proxies = _Login(url), {"http": proxy, "https": proxy} if proxy else None
-    opener = urllib.request.build_opener(login, urllib.request.ProxyHandler(proxies))
+    tls = urllib.request.HTTPSHandler(context=ssl.create_default_context(cafile=ca_file) if ca_file else None)
+    opener = urllib.request.build_opener(login, tls, urllib.request.ProxyHandler(proxies))
     with opener.open(public(url), timeout=timeout) as reply:
         final = urlsplit(reply.url)
         if login.covers(reply.url):

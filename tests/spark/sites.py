@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from tests.lab import CHECKOUT, run_playbook, write_inventory
@@ -17,6 +17,7 @@ class Site:
     spark: SparkCluster
     folder: Path
     variables: dict
+    host_variables: dict = field(default_factory=dict)
 
     @property
     def driver(self):
@@ -28,7 +29,7 @@ class Site:
 
     def run(self, *arguments, env=None, **variables):
         groups = {"spark_workers": self.spark.workers, "spark_driver": [self.driver]}
-        inventory = write_inventory(self.folder / "hosts.ini", groups, all_vars=self.variables)
+        inventory = write_inventory(self.folder / "hosts.ini", groups, self.host_variables, self.variables)
         # In a file, as -vvv would show the command line.
         (self.folder / "variables.json").write_text(json.dumps(variables))
         return run_playbook(inventory, PLAYBOOK, "-e", f"@{self.folder}/variables.json", *arguments, env=env)

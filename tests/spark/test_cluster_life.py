@@ -61,7 +61,9 @@ def site(lab, tmp_path_factory):
             worker.run(DRIVER)
         spark = start_spark(master, workers)
         master.write(f"{HOME}/conf/spark-defaults.conf", f"spark.master {spark.url}\nspark.executorEnv.SITE yes\n")
-        yield Site(spark, tmp_path_factory.mktemp("site"), {"gpufleet_wheelhouse": lab.wheelhouse_url()})
+        # One worker has an index and no pip.
+        indexed = {"gpu2": {"gpufleet_wheelhouse": "", "gpufleet_pip_index_url": lab.index_url}}
+        yield Site(spark, tmp_path_factory.mktemp("site"), {"gpufleet_wheelhouse": lab.wheelhouse_url()}, indexed)
 
 
 @pytest.fixture(scope="module")
@@ -92,7 +94,7 @@ def test_gpus_that_spark_does_not_offer_stop_the_run(site):
 def test_check_mode_leaves_bare_hosts_as_they_are(site):
     run = site.run("--check", spark_ray_worker_gpus=0)
     assert run.rc == 0
-    assert {"gpu2: install Ray 2.61.0", "master: start Ray"} <= set(run.report["actions"])
+    assert {"gpu2: install python3-pip", "gpu2: install Ray 2.61.0", "master: start Ray"} <= set(run.report["actions"])
     assert not any(exists(host, "/opt/gpufleet") for host in site.hosts)
     assert site.applications() == {}
 

@@ -14,6 +14,7 @@ from typing import Any
 
 from .. import commands
 from ..errors import FleetError, without_logins
+from ..files import Changes
 from ..folders import hand_over
 from ..provision.records import CUDA_LINK, SYSTEM_PREFIX
 from ..ray import account, uv
@@ -39,15 +40,7 @@ def _sources(job: Job) -> Sources:
 
 
 def _get_uv(sources: Sources) -> uv.Uv:
-    if packages := uv.missing_packages(ROOT, sources):
-        failure = f"{' and '.join(packages)} could not be installed. Check that the subnet reaches the internet."
-        install = ["dnf", "-y", "install"]
-        if commands.which("apt-get"):
-            # A fresh instance runs its own updates, and apt-get update waits for no lock.
-            script = "for try in 1 2 3 4 5 6; do apt-get update && exit; sleep 10; done; exit 1"
-            commands.run(["sh", "-c", script], failure=failure, timeout=900)
-            install = ["apt-get", "-o", "DPkg::Lock::Timeout=600", "install", "-y", "--no-install-recommends"]
-        commands.run([*install, *packages], env={"DEBIAN_FRONTEND": "noninteractive"}, failure=failure, timeout=1200)
+    uv.install_missing_packages(ROOT, sources, Changes(check_mode=False))
     return uv.Uv(ROOT, sources, "Set ec2_job_python_version to the image's own, or let the instance reach uv's builds.")
 
 

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from .. import commands, web
 from ..errors import FleetError, without_logins
-from ..files import write_atomically
+from ..files import Changes, write_atomically
 from ..versions import numbers
 from .sources import Sources, has_certificate_store, is_url, pip_settings, wheelhouse_folder
 
@@ -54,7 +54,7 @@ def choose_wheel(locations: Iterable[str], arch: str) -> str | None:
 
 def _download(url: str, setting: str) -> tuple[bytes, str]:
     try:
-        return web.download(url, 60)
+        return web.download(url, 60, ca_file=pip_settings().get("cert", ""))
     except web.FAULTS as error:
         raise FleetError(f"Cannot read {web.public(url)}: {error}. Check {setting}.") from None
 
@@ -140,12 +140,28 @@ def missing_packages(folder: Path, sources: Sources) -> list[str]:
     return [*(["python3-pip"] if needs_pip else []), *(["ca-certificates"] if needs_roots else [])]
 
 
+def install_missing_packages(folder: Path, sources: Sources, changes: Changes) -> None:
+    packages = missing_packages(folder, sources)
+    if not packages or not changes.needed(f"install {' and '.join(packages)}"):
+        return
+    failure = f"{' and '.join(packages)} could not be installed. Check that this host reaches its package mirror."
+    install = ["dnf", "-y", "install"]
+    if commands.which("apt-get"):
+        # A fresh machine runs its own updates, and apt-get update waits for no lock.
+        script = "for try in 1 2 3 4 5 6; do apt-get update && exit; sleep 10; done; exit 1"
+        commands.run(["sh", "-c", script], failure=failure, timeout=900)
+        install = ["apt-get", "-o", "DPkg::Lock::Timeout=600", "install", "-y", "--no-install-recommends"]
+    commands.run([*install, *packages], env={"DEBIAN_FRONTEND": "noninteractive"}, failure=failure, timeout=1200)
+    importlib.invalidate_caches()
+
+
 def problems_without_root(folder: Path, sources: Sources) -> Iterator[str]:
-    missing = missing_packages(folder, sources)
-    if "python3-pip" in missing and not _named_index(sources):
+    needs_index = "python3-pip" in missing_packages(folder, sources)
+    source = _named_index(sources) if needs_index else sources.wheelhouse
+    if needs_index and not source:
         yield NO_SOURCE
-    if "ca-certificates" in missing:
-        yield f"There are no certificates to check {_WHEELHOUSE} with. Install ca-certificates, or use a folder."
+    elif source.startswith("https:") and not (has_certificate_store() or pip_settings().get("cert")):
+        yield f"There are no certificates to check {web.public(source)} with. Have ca-certificates installed."
 
 
 class Uv:

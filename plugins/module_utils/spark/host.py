@@ -85,7 +85,8 @@ def observe(places: Places, sources: Sources, log_dir: str, temp_dir: str) -> di
     problems += _log_dir_problems(Path(log_dir or places.default_log_dir), user)
     if user and temp_dir:
         problems += temp_dir_problems(temp_dir, user, "Spark's executors")
-    problems += uv.problems_without_root(places.ray.root, sources)
+    if not places.ray.system:
+        problems += uv.problems_without_root(places.ray.root, sources)
     wheels = sources.wheelhouse
     # The controller's folder may be one that this user cannot even look for.
     on_host = not wheels or is_url(wheels) or os.access(wheelhouse_folder(wheels), os.R_OK)
@@ -133,6 +134,8 @@ def prepare(
     """`starter` is the user who will start the cluster, and is given on the driver only."""
     claim(changes, places.root)
     _prepare_log_dir(Path(log_dir or places.default_log_dir), changes)
+    if places.ray.system:
+        uv.install_missing_packages(places.ray.root, sources, changes)
     # Executors cannot write to the environment, and without bytecode Ray's agents miss their deadline.
     os.environ["UV_COMPILE_BYTECODE"] = "1"
     with contextlib.nullcontext() if changes.check_mode else locked(places.root):

@@ -65,3 +65,12 @@ def test_with_no_index_the_node_is_refused_before_any_change(tmp_path, pip_setti
     assert list(uv.problems_without_root(tmp_path, Sources())) == [uv.NO_SOURCE]
     with pytest.raises(FleetError, match="Set gpufleet_pip_index_url or gpufleet_wheelhouse"):
         uv.ensure(tmp_path / "uv", Sources())
+
+
+def test_an_index_behind_tls_needs_certificates(tmp_path, pip_settings, monkeypatch):
+    monkeypatch.setattr(uv, "has_certificate_store", lambda: False)
+    sources = Sources(index_url="https://me:secret@mirror.example/simple")
+    (problem,) = uv.problems_without_root(tmp_path, sources)
+    assert "no certificates to check https://mirror.example/simple with" in problem
+    pip_settings["cert"] = "/etc/site.pem"
+    assert list(uv.problems_without_root(tmp_path, sources)) == []
