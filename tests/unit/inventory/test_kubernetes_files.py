@@ -1,7 +1,6 @@
 import json
 import re
 import sys
-from pathlib import Path
 
 import pytest
 import yaml
@@ -9,9 +8,10 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils.errors import Fle
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils.inventory import options
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils.inventory.kubernetes.source import SOURCE
 
+from tests import captures
 from tests.standins.kubernetes_nodes import discovered, node
 
-CAPTURES = Path(__file__).parents[4] / "shared/data/public/k8s"
+CAPTURES = captures.FOLDER / "public/k8s"
 NODE = node("gpu1", discovered("NVIDIA-L40S", 4, 46068) | {"rack": "08", "spot": "true"}, {"nvidia.com/gpu": "4"})
 LIST = {"apiVersion": "v1", "items": [NODE], "kind": "List", "metadata": {"resourceVersion": ""}}
 JSON, YAML = json.dumps(LIST, indent=4), yaml.safe_dump(LIST)
@@ -36,7 +36,7 @@ def read(tmp_path, monkeypatch):
 
 def capture(name):
     if not (CAPTURES / name).exists():
-        pytest.skip(f"Public captures are not part of the project, and {CAPTURES} does not have this one.")
+        pytest.skip(captures.ABSENT)
     return CAPTURES / name
 
 

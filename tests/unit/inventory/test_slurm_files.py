@@ -1,7 +1,6 @@
 """Each form of saved output: ours, written here, and the public captures where they are at hand."""
 
 import json
-from pathlib import Path
 
 import pytest
 import yaml
@@ -11,8 +10,10 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils.slurm.states impo
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils.inventory import options
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils.inventory.slurm.source import SOURCE
 
-CAPTURES = Path(__file__).parents[4] / "shared/data/public/slurm"
-needs_captures = pytest.mark.skipif(not CAPTURES.is_dir(), reason="other projects' captures are not in ../shared")
+from tests import captures
+
+CAPTURES = captures.FOLDER / "public/slurm"
+needs_captures = pytest.mark.skipif(not CAPTURES.is_dir(), reason=captures.ABSENT)
 GRES, USED = "gpu:h100:4(S:0-1)", "gpu:h100:1(IDX:0)"
 COMMON = {"name": "g1", "gres": GRES, "gres_used": USED, "partitions": ["a", "b"], "reason": "fan: 2"}
 OLD = {**COMMON, "state": "mixed", "state_flags": ["DRAIN"], "features": "ib,nvme", "cpus": 8, "tres_used": None}

@@ -1,9 +1,9 @@
-from pathlib import Path
-
 import pytest
 from ansible_collections.gpufleet.cluster.plugins.module_utils.health import kernel_log
 
-CAPTURE = Path(__file__).parents[5] / "shared/data/public/nvidia-smi/xid-119.dmesg.txt"
+from tests import captures
+
+CAPTURE = captures.FOLDER / "public/nvidia-smi/xid-119.dmesg.txt"
 GPU = "0000:9b:00.0"
 XID = "[ 12.5] NVRM: Xid (PCI:0000:9b:00): "
 SXID = "nvidia-nvswitch3: SXid (PCI:0000:05:00.0): "
@@ -48,7 +48,7 @@ def test_earlier_boots_and_other_drivers_do_not_count():
     assert verdicts(f"{XID}79, gone\nLinux version 6.8.0\nr8169 0000:02:00.0 eth0: RTL8168h, XID 541, IRQ 9") == []
 
 
-@pytest.mark.skipif(not CAPTURE.exists(), reason="the captures in ../shared/data are absent")
+@pytest.mark.skipif(not CAPTURE.exists(), reason=captures.ABSENT)
 def test_a_real_log():
     (entry,) = kernel_log.judge(CAPTURE.read_text())
     assert (entry.gpu, entry.code) == (GPU, "xid_hung")

@@ -1,12 +1,11 @@
-from pathlib import Path
-
 import pytest
 from ansible_collections.gpufleet.cluster.plugins.module_utils.health import examine, nvlink, smi
 from ansible_collections.gpufleet.cluster.plugins.module_utils.node import pci
 
+from tests import captures
 from tests.standins.gpu_node import DRIVER, FIRST, H100_XML, GpuNode, report
 
-LINKS_CAPTURE = Path(__file__).parents[5] / "shared/data/public/nvidia-smi/8xa100.nvlink-status.txt"
+LINKS_CAPTURE = captures.FOLDER / "public/nvidia-smi/8xa100.nvlink-status.txt"
 SECOND = "0000:00:07.0"
 XID = "NVRM: Xid (PCI:0000:00:06): 48, DBE"
 
@@ -129,7 +128,7 @@ def test_nvlinks(node, model, switch, gpus, expected):
     assert verdict(node) == expected
 
 
-@pytest.mark.skipif(not LINKS_CAPTURE.exists(), reason="the captures in ../shared/data are absent")
+@pytest.mark.skipif(not LINKS_CAPTURE.exists(), reason=captures.ABSENT)
 def test_real_nvlinks():
     assert list(nvlink.parse(LINKS_CAPTURE.read_text()).values()) == [(12, [])] * 8
 

@@ -6,10 +6,11 @@ import pytest
 from ansible_collections.gpufleet.cluster.plugins.module_utils.errors import FleetError
 from ansible_collections.gpufleet.cluster.plugins.module_utils.health import examine, findings, smi
 
+from tests import captures
 from tests.standins.gpu_node import DRIVER, FIRST, H100_XML, report
 
-CAPTURES = sorted((Path(__file__).parents[5] / "shared/data").glob("**/*.xml"))
-NO_CAPTURES = pytest.param(None, marks=pytest.mark.skip(reason="the captures in ../shared/data are absent"))
+CAPTURES = sorted(captures.FOLDER.glob("**/*.xml"))
+NO_CAPTURES = pytest.param(None, marks=pytest.mark.skip(reason=captures.ABSENT))
 REASON = "clocks_event_reasons/clocks_event_reason_"
 PAGES = "retired_pages/double_bit_retirement/retired_count"
 FAULTS = [
