@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from ..module_utils.checks import Status, check
 from ..module_utils.errors import raise_any
-from . import report
+from . import report, report_text
 from .report_view import printable
 
 
@@ -43,6 +43,4 @@ class Outcome:
 
     def lines(self, built: Mapping[str, Any]) -> Iterator[str]:
         yield from (f"{'WOULD' if self.check_mode else 'STEP ':5} {printable(action)}" for action in built["actions"])
-        for entry in built["checks"]:
-            message = printable(entry["message"]).replace("\n", "\n      ")
-            yield f"{entry['status'].upper():5} [{entry['name']}] {message}"
+        yield from report_text.check_lines(built)

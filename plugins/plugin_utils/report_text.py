@@ -133,6 +133,12 @@ def node_lines(report: Report) -> Iterator[str]:
     yield from _findings({**report, "checks": []})
 
 
+def check_lines(report: Report) -> Iterator[str]:
+    """The checks of no node."""
+    for entry in report["checks"]:
+        yield f"{entry['status'].upper():5} [{entry['name']}] " + printable(entry["message"]).replace("\n", "\n      ")
+
+
 def _verdict(report: Report, path: object) -> str:
     mode = f" ({CHECK_MODE})" if report.get("check_mode") else ""
     return f"{report['playbook']}: {report['status'].upper()}{mode}. Report: {path} (also .html, .xml, .prom)"

@@ -65,7 +65,12 @@ def growth(fleet: Fleet, host: Host, sizes: Sequence[int], runs: int) -> None:
         playbook, words = path.name, (path, f"--forks={FORKS}")
         playbook_cost(many_names(fleet, host, 1), *words)  # It learns a head's answers, which suit all.
         cases = {f"{playbook}, {n} hosts": partial(playbook_cost, many_names(fleet, host, n), *words) for n in sizes}
-        compare(medians(cases, runs), *cases, cpu_s=GROWTH)
+        costs = medians(cases, runs)
+        if path == bare:
+            large, small = costs.values()
+            print(f"Ansible alone, {playbook}: {large} against {small}: {large.cpu_s / small.cpu_s:.3g} times the CPU")
+        else:
+            compare(costs, *cases, cpu_s=GROWTH)
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""The test lab: real Debian hosts in a network namespace with no route out. See docs/testing.md."""
+"""The test lab: real Debian hosts in a network namespace with no route out. See docs/lab.md."""
 
 from tests.lab.commands import LabError
 from tests.lab.hardware import H100, HostSpec, PciFunction

@@ -30,7 +30,6 @@ _VENDORS = {
     ),
     "epel": ("https://dl.fedoraproject.org/pub/epel", ("FF8AD1344597106ECE813B918A3872BF3228467C",)),
 }
-VENDORS = tuple(_VENDORS)
 _FIELDS = ("url", "key_url", "fingerprints", "enabled")
 _URL = r"(https?|file)://\S+"
 

@@ -89,8 +89,7 @@ def lines(built: report.Report) -> Iterator[str]:
         yield from (f"WOULD {printable(action)}" for action in built["actions"])
     if built["nodes"]:
         yield from report_text.node_lines(built)
-    for entry in built["checks"]:
-        yield f"{entry['status'].upper():5} [{entry['name']}] " + printable(entry["message"]).replace("\n", "\n      ")
+    yield from report_text.check_lines(built)
     cluster, details = built["cluster"], built["spark"]
     if resources := cluster.get("resources"):
         yield (
