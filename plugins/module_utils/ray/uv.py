@@ -89,13 +89,16 @@ def _read_wheel(location: str, setting: str) -> bytes:
 
 def _wheel_through_pip(pip: list[str], index_url: str) -> bytes:
     environment = {"PIP_DISABLE_PIP_VERSION_CHECK": "1", **Sources(index_url=index_url).pip_environment()}
+    failure = "pip could not download uv. Set gpufleet_pip_index_url or gpufleet_wheelhouse."
     with tempfile.TemporaryDirectory() as folder:
-        commands.run(
-            [*pip, "download", "--no-deps", "--no-cache-dir", "--only-binary=:all:", "-d", folder, f"uv=={VERSION}"],
-            env=environment,
-            failure=f"pip could not download uv {VERSION}. Set gpufleet_pip_index_url or gpufleet_wheelhouse.",
-            timeout=600,
-        )
+        download = [*pip, "download", "--no-deps", "--no-cache-dir", "--only-binary=:all:", "-d", folder]
+        try:
+            commands.run([*download, f"uv=={VERSION}"], env=environment, failure=failure, timeout=600)
+        except FleetError as error:
+            # A curated mirror may offer only other versions.
+            if not re.search(r"from versions: \d", str(error)):
+                raise
+            commands.run([*download, "uv"], env=environment, failure=failure, timeout=600)
         return next(Path(folder).glob("uv-*.whl")).read_bytes()
 
 

@@ -1,4 +1,4 @@
-"""A node with neither pip nor uv, and a real index on this machine's loopback."""
+"""A node without uv, and a real index on this machine's loopback."""
 
 import hashlib
 import platform
@@ -12,7 +12,9 @@ from ansible_collections.gpufleet.cluster.plugins.module_utils.errors import Fle
 from ansible_collections.gpufleet.cluster.plugins.module_utils.ray import uv
 from ansible_collections.gpufleet.cluster.plugins.module_utils.ray.sources import Sources
 
-WHEEL = f"uv-{uv.VERSION}-py3-none-manylinux_2_17_{platform.machine()}.whl"
+# Not the pinned version, which a mirror need not have.
+WHEEL = f"uv-99.0-py3-none-manylinux2014_{platform.machine()}.whl"
+PIP = uv.pip_command()
 
 
 @pytest.fixture
@@ -29,6 +31,8 @@ def index(tmp_path, monkeypatch, pip_settings):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with zipfile.ZipFile(tmp_path / WHEEL, "w") as wheel:
         wheel.writestr("uv.data/scripts/uv", "the program")
+        wheel.writestr("uv-99.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: uv\nVersion: 99.0\n")
+        wheel.writestr("uv-99.0.dist-info/WHEEL", "Wheel-Version: 1.0\n")
     checksum = hashlib.sha256((tmp_path / WHEEL).read_bytes()).hexdigest()
     (tmp_path / "simple/uv").mkdir(parents=True)
     (tmp_path / "simple/uv/index.html").write_text(f'<a href="../../{WHEEL}#sha256={checksum}">uv</a>')
@@ -44,6 +48,13 @@ def test_a_named_index_is_enough(index, tmp_path, pip_settings, in_pips_settings
     sources = Sources(index_url="" if in_pips_settings else index)
     assert list(uv.problems_without_root(tmp_path, sources)) == []
     assert uv.ensure(tmp_path / "uv", sources).read_text() == "the program"
+
+
+def test_pip_takes_the_version_that_a_mirror_has(index, tmp_path, monkeypatch):
+    monkeypatch.setattr(uv, "pip_command", lambda: PIP)
+    monkeypatch.setenv("PIP_CONFIG_FILE", "/dev/null")
+    monkeypatch.delenv("PIP_EXTRA_INDEX_URL", raising=False)
+    assert uv.ensure(tmp_path / "uv", Sources(index_url=index)).read_text() == "the program"
 
 
 def test_a_wheel_that_is_not_the_listed_one_is_refused(index, tmp_path):
