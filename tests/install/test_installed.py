@@ -98,10 +98,8 @@ def test_site_runs_from_the_tarball(lab, elsewhere, tmp_path):
 def test_site_runs_from_a_git_url(lab, clone, tmp_path):
     options = install(f"git+file://{clone}", tmp_path)
     inventory = tmp_path / "installed/ansible_collections/gpufleet/cluster/inventories/local"
-    variables = [
-        "-e",
-        json.dumps({"gpufleet_wheelhouse": lab.wheelhouse_url(), "gpufleet_prefix": str(tmp_path / "prefix")}),
-    ]
+    wheels = {"gpufleet_wheelhouse": lab.wheelhouse_url(), "ray_python_version": "3.11"}
+    variables = ["-e", json.dumps({**wheels, "gpufleet_prefix": str(tmp_path / "prefix")})]
     run = run_playbook(inventory, SITE, *variables, **options)
     down = run_playbook(inventory, "gpufleet.cluster.down", *variables, **options)
     assert (run.rc, run.report["status"], run.report["cluster"]["nodes_alive"], down.rc) == (0, "pass", 1, 0)

@@ -90,7 +90,8 @@ def test_the_example_groups_the_cluster_with_the_credentials_of_awx(cluster, tok
     assert token not in run.stdout
 
 
-def test_the_module_agrees_with_the_plugin_and_leaves_no_key_behind(cluster, tmp_path):
+def test_the_module_agrees_with_the_plugin_and_leaves_no_key_behind(cluster, tmp_path_factory):
+    tmp_path = tmp_path_factory.mktemp("key")  # Short, as Ansible puts a socket in TMPDIR.
     given = {"kubeconfig": str(cluster.kubeconfig), **FIRST}
     saved = "{{ {'module': found.nodes, 'host': hostvars.n0000.kubernetes_os_image} | to_json }}"
     tasks = [

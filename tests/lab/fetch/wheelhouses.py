@@ -32,10 +32,10 @@ def extra_wheelhouse() -> Path:
 
 
 def controller_wheelhouse() -> Path:
-    """What `make venv` installs."""
-    requirements = CHECKOUT / "requirements.txt"
-    download = (sys.executable, "-m", "pip", "download", "--only-binary=:all:", "--requirement", requirements)
-    recipe = (requirements.read_text(), sys.version_info[:2])
+    """What `make venv` installs for the system's Python, which it prefers."""
+    requirements, python = CHECKOUT / "requirements.txt", Path("/usr/bin/python3").resolve()
+    download = (sys.executable, "-m", "pip", "--python", python, "download", "--only-binary=:all:", "-r", requirements)
+    recipe = (requirements.read_text(), python.name)
     return artefact("wheels-controller", recipe, lambda folder: run(*download, "--dest", folder))
 
 
