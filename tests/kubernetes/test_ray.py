@@ -24,6 +24,17 @@ def workers(cluster):
     }
 
 
+def fork_support(cluster):
+    """The values that each group's pods give gRPC's setting."""
+    pods = cluster.api("GET", "/api/v1/namespaces/ray/pods?labelSelector=ray.io/group")["items"]
+    return {
+        (pod["metadata"]["labels"]["ray.io/group"], entry["value"])
+        for pod in pods
+        for entry in pod["spec"]["containers"][0]["env"]
+        if entry["name"] == "GRPC_ENABLE_FORK_SUPPORT"
+    }
+
+
 def token(cluster):
     return base64.b64decode(
         cluster.api("GET", "/api/v1/namespaces/ray/secrets/ray-token")["data"]["auth_token"]
@@ -37,6 +48,7 @@ def test_each_node_gets_a_worker_with_its_gpus_and_a_rerun_changes_nothing(clust
     first = runs.up()
     assert (first.status, first.cluster["nodes_alive"], first.cluster["gpus"]) == ("pass", 3, 3)
     assert workers(cluster) == {"n1": "2", "n2": "1"}
+    assert fork_support(cluster) == {("headgroup", "0")}
     secret = token(cluster)
     assert secret not in json.dumps(vars(first))
 

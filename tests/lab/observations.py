@@ -54,6 +54,13 @@ def pids_named(host, name):
     return [int(path.split("/")[2]) for path in found]
 
 
+def client_proxy_variables(head):
+    """The environment of the process that Ray Client connects to."""
+    [command_line] = head.run("grep -lsxz -e --mode=proxy /proc/[0-9]*/cmdline", check=False).stdout.split()
+    entries = head.run(f"cat {command_line.replace('cmdline', 'environ')}").stdout.split("\0")
+    return dict(entry.split("=", 1) for entry in entries if "=" in entry)
+
+
 def listening(host=None):
     """The address and port of each TCP listener on a host, or here."""
     tables = "cat /proc/net/tcp /proc/net/tcp6"

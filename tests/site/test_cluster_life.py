@@ -132,6 +132,10 @@ def test_printed_commands_work_through_the_tunnel(cluster, first_run, laptop):
     assert "answer 42" in session.stdout, session.stderr
     assert stranger.returncode != 0
     assert "403" in stranger.stderr or "uthentication" in stranger.stderr
+    # gRPC's fork handlers break few connections, but log at every one.
+    proxy_log = cluster.head.run("cat /var/cache/gpufleet-ray/ray/session_latest/logs/ray_client_server.err").stdout
+    assert "SpecificServer started" in proxy_log
+    assert "fork() handlers" not in proxy_log
 
 
 def test_smoke_test_does_not_wait_behind_users_work(cluster):

@@ -9,7 +9,7 @@ import urllib.request
 
 import pytest
 
-from tests.lab.observations import eventually, listening, pids_named, statuses
+from tests.lab.observations import client_proxy_variables, eventually, listening, pids_named, statuses
 from tests.slurm.sites import said
 
 RESOURCES = """
@@ -42,6 +42,8 @@ def test_two_clusters_share_a_node_and_each_ends_alone(site):
     assert (cluster["nodes_alive"], cluster["gpus"], cluster["cpus"]) == (2, 2, 4)
     for node in ("c1", "c2"):
         assert {statuses(big, node)[name] for name in ("cuda", "ray_object", "ray_gpu_0", "ray_gpu_0.25")} == {"pass"}
+    [head] = (node for node in site.cluster.nodes if node.name == cluster["head"])
+    assert client_proxy_variables(head)["GRPC_ENABLE_FORK_SUPPORT"] == "0"
 
     small = site.run("small", command=["python", "-c", RESOURCES], options=["--nodelist=c1"], **SMALL)
     assert small.rc == 0

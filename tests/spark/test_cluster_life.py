@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.lab import H100, HostSpec, run_playbook
-from tests.lab.observations import eventually, exists, messages, pids_named, statuses
+from tests.lab.observations import client_proxy_variables, eventually, exists, messages, pids_named, statuses
 from tests.lab.spark import HOME, start_spark
 from tests.spark.sites import PLAYBOOK, ROOT, Site, command_lines, findings
 
@@ -130,6 +130,10 @@ def test_the_cluster_outlives_the_login_and_gets_the_settings_as_text(site, star
     for answer in ask_two_workers(site):
         assert [answer[name] for name in ("AWKWARD", "FROM_SPARK", "HF_TOKEN")] == [AWKWARD, AWKWARD, HIDDEN]
         assert answer["SITE"] == "yes"
+
+
+def test_ray_clients_proxy_forks_without_grpcs_handlers(site, started):
+    assert client_proxy_variables(site.driver)["GRPC_ENABLE_FORK_SUPPORT"] == "0"
 
 
 def test_the_token_is_needed_and_no_secret_shows(site, started):

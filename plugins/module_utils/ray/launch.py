@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..node.addresses import is_loopback
-from . import ports
+from . import client_proxy, ports
 from .layout import Layout, digest
 from .settings import Settings
 from .supervisor import INSTANCE_PLACEHOLDER, SESSIONS_FOLDER
@@ -79,6 +79,7 @@ def _node_environment(settings: Settings) -> dict[str, str]:
         # A first start compiles bytecode, and on a loaded machine would miss Ray's own deadline.
         "RAY_raylet_start_wait_time_s": "120",
         "PYTHONUNBUFFERED": "1",
+        **(client_proxy.HEAD_VARIABLES if settings.is_head else {}),
         **{variable: str(settings.ports[name]) for name, variable in _PORT_VARIABLES.items() if name in settings.ports},
     }
 

@@ -17,7 +17,7 @@ from typing import Any
 from ..errors import FleetError
 from ..files import Changes, dump_state, read_state, read_text, write_atomically
 from ..node import addresses, processes
-from ..ray import token
+from ..ray import client_proxy, token
 from . import arguments, host, installation, master, session, sizing
 from .places import Places
 from .request import Request
@@ -143,6 +143,7 @@ def _launch(places: Places, request: Request, reached_at: str) -> None:
     run_id = secrets.token_hex(8)
     # A token or an address in the user's profile is another cluster's.
     inherited = {name: value for name, value in spark.environment.items() if not name.startswith("RAY_")}
+    own = {**_client_environment(places, request), "PYTHONUNBUFFERED": "1", _MARKER: run_id}
     with places.driver_log.open("w") as log:
         process = subprocess.Popen(
             [*submit, str(places.program), str(places.live)],
@@ -150,7 +151,7 @@ def _launch(places: Places, request: Request, reached_at: str) -> None:
             stdout=log,
             stderr=log,
             cwd=places.live,
-            env={**inherited, **_client_environment(places, request), "PYTHONUNBUFFERED": "1", _MARKER: run_id},
+            env={**client_proxy.HEAD_VARIABLES, **inherited, **own},
             start_new_session=True,
         )
     record = {

@@ -14,7 +14,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ...ray import ports, supervisor
+from ...ray import client_proxy, ports, supervisor
 from ...ray.releases import Release
 from ..job import Run
 from . import grant, port_blocks
@@ -100,6 +100,8 @@ def _record(plan: Plan, own: Mapping[str, int], is_head: bool) -> dict[str, Any]
         "--block",
         *(["--head"] if is_head else []),
     ]
+    # The job's own variables are in this process's environment, and win.
+    for_clients = {name: os.environ.get(name, value) for name, value in client_proxy.HEAD_VARIABLES.items()}
     return {
         "is_head": is_head,
         "gcs_address": gcs,
@@ -110,6 +112,7 @@ def _record(plan: Plan, own: Mapping[str, int], is_head: bool) -> dict[str, Any]
             "DASHBOARD_METRIC_PORT": str(own["dashboard_metrics"]),
             "AUTOSCALER_METRIC_PORT": str(own["autoscaler_metrics"]),
             "RAY_object_spilling_directory": f"{plan['spill']}/{grant.node_name()}",
+            **(for_clients if is_head else {}),
         },
     }
 

@@ -138,3 +138,8 @@ def test_only_what_a_node_uses_restarts_it():
 @pytest.mark.parametrize(("version", "host"), [("2.51", "127.0.0.1"), ("2.52", "0.0.0.0")])
 def test_the_dashboard_opens_only_behind_a_token(version, host):
     assert f"--dashboard-host={host}" in json.dumps(record(version=version, dashboard_host="0.0.0.0"))
+
+
+def test_only_the_head_runs_without_grpcs_fork_handlers():
+    assert record()["env"]["GRPC_ENABLE_FORK_SUPPORT"] == "0"
+    assert "GRPC_ENABLE_FORK_SUPPORT" not in record(is_head=False)["env"]
