@@ -10,6 +10,7 @@ extends_documentation_fragment:
   - gpufleet.cluster.common.changing
 description:
   - A new Ray or Python is installed beside the running one. M(gpufleet.cluster.ray_service) then switches over.
+  - In the system scope, a host first gets pip or root certificates if it needs them to download.
 options:
   recipe:
     description: C(ray_version), with C(python), C(python_version) and C(packages), or with C(image).

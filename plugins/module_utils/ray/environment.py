@@ -147,6 +147,8 @@ def ensure(layout: Layout, recipe: Recipe, sources: Sources, changes: Changes) -
         return
     claim(changes, layout.root)
     changes.folder(layout.environments)
+    if layout.system and not recipe.image:
+        uv.install_missing_packages(layout.root, sources, changes)
     packages = map(without_logins, recipe.packages)
     if changes.needed(f"install {recipe.image or ', '.join([f'Ray {recipe.ray_version}', *packages])}"):
         if recipe.image:

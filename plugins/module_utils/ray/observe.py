@@ -100,6 +100,5 @@ def wanted(
         "environments": {
             name: {"packages": stamp["packages"]} for name, stamp in environment.stamps(layout).items() if stamp
         },
-        "missing_packages": missing if layout.system else [],
         "absent_wheelhouse": "" if on_node or settings.docker_image else sources.wheelhouse,
     }

@@ -134,8 +134,6 @@ def prepare(
     """`starter` is the user who will start the cluster, and is given on the driver only."""
     claim(changes, places.root)
     _prepare_log_dir(Path(log_dir or places.default_log_dir), changes)
-    if places.ray.system:
-        uv.install_missing_packages(places.ray.root, sources, changes)
     # Executors cannot write to the environment, and without bytecode Ray's agents miss their deadline.
     os.environ["UV_COMPILE_BYTECODE"] = "1"
     with contextlib.nullcontext() if changes.check_mode else locked(places.root):

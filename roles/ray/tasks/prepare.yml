@@ -1,23 +1,4 @@
 ---
-- name: Install what downloading needs
-  become: true
-  when: _ray_planned.install and _ray_node.wanted.missing_packages is truthy and not ansible_check_mode
-  block:
-    - name: Install with apt
-      ansible.builtin.apt:
-        name: "{{ _ray_node.wanted.missing_packages }}"
-        update_cache: true
-        install_recommends: false
-        lock_timeout: 300
-      when: ansible_facts.gpu_facts.os is match('debian|ubuntu')
-
-    - name: Install with dnf
-      ansible.builtin.dnf:
-        name: "{{ _ray_node.wanted.missing_packages }}"
-        use_backend: dnf4
-        lock_timeout: 300
-      when: ansible_facts.gpu_facts.os is not match('debian|ubuntu')
-
 - name: Install Ray
   gpufleet.cluster.ray_environment:
     scope: "{{ gpufleet_scope }}"
