@@ -56,7 +56,8 @@ def pids_named(host, name):
 
 def client_proxy_variables(head):
     """The environment of the process that Ray Client connects to."""
-    [command_line] = head.run("grep -lsxz -e --mode=proxy /proc/[0-9]*/cmdline", check=False).stdout.split()
+    # The brackets keep grep from finding itself.
+    [command_line] = head.run("grep -lsxz -e '--mode=prox[y]' /proc/[0-9]*/cmdline", check=False).stdout.split()
     entries = head.run(f"cat {command_line.replace('cmdline', 'environ')}").stdout.split("\0")
     return dict(entry.split("=", 1) for entry in entries if "=" in entry)
 
