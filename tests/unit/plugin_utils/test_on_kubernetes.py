@@ -25,7 +25,8 @@ from ansible_collections.gpufleet.cluster.plugins.plugin_utils.on_kubernetes.gpu
     smoke,
     survey,
 )
-from ansible_collections.gpufleet.cluster.plugins.plugin_utils.on_kubernetes.kuberay import groups
+from ansible_collections.gpufleet.cluster.plugins.plugin_utils.on_kubernetes.kuberay import groups, manifest
+from ansible_collections.gpufleet.cluster.plugins.plugin_utils.on_kubernetes.kuberay import settings as kuberay
 from ansible_collections.gpufleet.cluster.plugins.plugin_utils.on_kubernetes.outcome import Outcome
 
 from tests.standins.kubernetes_nodes import discovered, node
@@ -321,3 +322,15 @@ def test_restricted_takes_a_confined_pod_but_no_nfs_volume():
         "volumes": [{"name": "a", "persistentVolumeClaim": {"claimName": "a"}}, {"name": "b", **NFS}],
     }
     assert list(pod_security.violations("restricted", spec)) == ["the nfs volume /data"]
+
+
+@pytest.mark.parametrize(
+    ("given", "fork_support"), [([], "0"), ([{"name": "GRPC_ENABLE_FORK_SUPPORT", "value": "1"}], "1")]
+)
+def test_a_variable_in_the_pod_spec_replaces_ours(given, fork_support):
+    fields = up.fields_of(variables("ray", ray_pod_spec={"containers": [{"env": given}]}), Outcome(False))
+    cluster = manifest.ray_cluster(kuberay.read(fields), session.read(fields, "ray"), [], "token")
+    assert cluster["spec"]["headGroupSpec"]["template"]["spec"]["containers"][0]["env"] == [
+        {"name": "RAY_USAGE_STATS_ENABLED", "value": "0"},
+        {"name": "GRPC_ENABLE_FORK_SUPPORT", "value": fork_support},
+    ]

@@ -24,7 +24,8 @@ _PORTS = {"gcs-server": 6379, "dashboard": DASHBOARD_PORT, "client": 10001, "ser
 
 def ray_cluster(own: Settings, common: session.Settings, groups: Sequence[Group], token: str) -> Object:
     ports = [{"name": name, "containerPort": port} for name, port in _PORTS.items()]
-    head = _pod(own, common, own.head, {"ports": ports, "env": _entries(client_proxy.HEAD_VARIABLES)}, {})
+    variables = [{"name": name, "value": value} for name, value in client_proxy.HEAD_VARIABLES.items()]
+    head = _pod(own, common, own.head, {"ports": ports, "env": variables}, {})
     workers = [_worker(own, common, group) for group in groups]
     stamp = digest([head, workers, [group.name for group in groups], own.version, token])
 
@@ -77,23 +78,19 @@ def _worker(own: Settings, common: session.Settings, group: Group) -> Object:
     return _pod(own, common, {**sizes, group.resource: str(group.gpus)}, image, placement | common.gpu_pod_spec)
 
 
-def _entries(variables: Mapping[str, str]) -> list[Object]:
-    return [{"name": name, "value": value} for name, value in {"RAY_USAGE_STATS_ENABLED": "0", **variables}.items()]
-
-
 def _pod(own: Settings, common: session.Settings, sizes: Mapping[str, str], container: Object, more: Object) -> Object:
     whole = {
         "name": _CONTAINER,
         "image": own.image or f"rayproject/ray:{own.version}",
-        "env": _entries({}),
         # Ray takes a node's CPUs and memory from the limits.
         "resources": {"requests": dict(sizes), "limits": dict(sizes)},
         **container,
     }
     given = dict(own.pod_spec)
     first, *sidecars = given.pop("containers", None) or [{}]
+    entries = [{"name": "RAY_USAGE_STATS_ENABLED", "value": "0"}, *container.get("env", ()), *first.get("env", ())]
     # The user's entry replaces ours: a server-side apply takes no name twice.
-    by_name = {str(dig(entry, "name")): entry for entry in (*whole["env"], *first.get("env", ()))}
+    by_name = {str(dig(entry, "name")): entry for entry in entries}
     environment = {"env": list(by_name.values()), "name": _CONTAINER}
     tolerations = [*more.get("tolerations", ()), *given.pop("tolerations", ())]
     spec = merged(given, more, {"containers": [merged(whole, first, environment), *sidecars]})
